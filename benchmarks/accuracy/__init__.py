@@ -1,0 +1,1 @@
+"""Forecasts against real retrains, for every model and contender."""

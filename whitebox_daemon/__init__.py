@@ -1,0 +1,1 @@
+"""Forecasts the wall time and peak memory of a recommender's next retrain."""

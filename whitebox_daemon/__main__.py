@@ -1,0 +1,5 @@
+import sys
+
+from whitebox_daemon.cli import main
+
+sys.exit(main())

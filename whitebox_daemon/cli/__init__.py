@@ -1,0 +1,79 @@
+"""The `whitebox` command. Each subcommand is a module with `add_arguments` and `run`.
+
+Only the module that was asked for is imported, which keeps `--help`, `status` and `check` quick.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from whitebox_daemon.values.errors import WhiteboxError
+
+COMMANDS = {
+    "demo": "run the daemon on a generated table that grows until an alert fires",
+    "run": "run the daemon",
+    "validate": "check a config, its tables and its interpreters",
+    "status": "show every workload's latest forecast",
+    "profile": "count a table's users, items and ratings",
+    "estimate": "forecast one retrain, with no config and no stored state",
+    "compare": "rank algorithms on one table by predicted error, time, memory and price",
+    "what-if": "forecast a workload for another date, size, parameter or quota",
+    "check": "the gate before a retrain: exit 0 to go ahead",
+    "retrain": "run the real retrain and record what it cost",
+    "record": "record the cost of a retrain that ran elsewhere",
+    "neighbors": "advise on exact against approximate neighbour graphs",
+}
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="whitebox",
+        description="Forecast a recommender's next retrain before it breaks a quota.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _no_command(words: Sequence[str]) -> int:
+    parser = _top_parser()
+    if not parser.parse_args(words).version:
+        parser.print_help(sys.stderr)
+        return 2
+    from importlib.metadata import version
+
+    print("whitebox", version("whitebox-daemon"))
+    return 0
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    """A module may set FAULT_EXIT_CODE, for bad usage and for errors."""
+    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    fault_code = getattr(module, "FAULT_EXIT_CODE", 2)
+
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            self.exit(fault_code, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+    parser = Parser(prog=f"whitebox {name}", description=COMMANDS[name], allow_abbrev=False)
+    module.add_arguments(parser)
+    parser.set_defaults(run=module.run, fault_code=fault_code)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else list(argv)
+    if not words or words[0] not in COMMANDS:
+        return _no_command(words)
+    arguments = command_parser(words[0]).parse_args(words[1:])
+    try:
+        return int(arguments.run(arguments))
+    except WhiteboxError as error:
+        print(f"whitebox: {error}", file=sys.stderr)
+        return int(arguments.fault_code)
+    except KeyboardInterrupt:
+        return max(130, int(arguments.fault_code))

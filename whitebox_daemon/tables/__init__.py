@@ -1,0 +1,1 @@
+"""Counting and sampling rating tables, wherever they live."""

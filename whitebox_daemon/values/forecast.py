@@ -1,0 +1,82 @@
+"""A cost held against a quota, with what follows from it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from whitebox_daemon.values.cost import Cost, Estimate, Verdict
+from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.workload import Quota
+
+Resource = Literal["time", "memory"]
+
+
+@dataclass(frozen=True)
+class Breach:
+    """When the expected cost will cross one quota, as Unix times."""
+
+    resource: Resource
+    expected_seconds: float
+    earliest_seconds: float
+    latest_seconds: float | None
+    """None when slow growth might never cross it."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The model's cost for the table at another size, or at a later date."""
+
+    ratings: int
+    time_seconds: Estimate | None
+    memory_bytes: Estimate | None
+    timestamp_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class RealRun:
+    """A real retrain. Unless it `succeeded`, its costs are lower bounds."""
+
+    finished_seconds: float
+    outcome: Literal["succeeded", "failed", "killed", "out_of_memory", "timed_out"]
+    definition: str
+    shape: Shape | None
+    wall_seconds: float | None
+    cpu_seconds: float | None
+    peak_bytes: int | None
+    predicted_seconds: Estimate | None = None
+    """The forecast that stood when the run started."""
+    predicted_bytes: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    timestamp_seconds: float
+    definition: str
+    shape: Shape | None
+    """The table as last counted."""
+    cost: Cost
+    quota: Quota
+    verdict: Verdict
+    reason: str
+    next_run_seconds: float | None = None
+    """With a schedule, the run that `cost` and `verdict` are for."""
+    breaches: tuple[Breach, ...] = ()
+    breach_within_horizon: bool = False
+    remedies: tuple[Remedy, ...] = ()
+    size_curve: tuple[CurvePoint, ...] = ()
+    """From the trials' sizes up to the table's."""
+    projection: tuple[CurvePoint, ...] = ()
+    """From now on, while the table grows."""
+    new_ratings: int | None = None
+    """Since the last successful retrain."""
+    new_users: int | None = None
+    retrain_due: str | None = None
+    """Why a retrain is due, if it is."""
+    rmse: Estimate | None = None
+    energy_kwh: Estimate | None = None
+    price: Estimate | None = None

@@ -1,0 +1,53 @@
+"""What trials measured."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from whitebox_daemon.values.table import Shape
+
+Outcome = Literal["done", "failed", "timed_out", "out_of_memory", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One piece of a trial: `units` of the cost term `name` took this time and kept this memory."""
+
+    name: str
+    units: float = 1.0
+    wall_seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    kept_bytes: float = 0.0
+    peak_bytes: int = 0
+    """The process's peak resident memory when the piece ended."""
+    waited_seconds: float = 0.0
+    """The part of `wall_seconds` spent waiting for a processor that other load held."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fresh process on one sample. Unless it is `done`, its costs are lower bounds."""
+
+    shape: Shape
+    outcome: Outcome
+    wall_seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    measures: tuple[Measure, ...] = ()
+    error: str | None = None
+    rmse: float | None = None
+    """On held-out ratings, in trials that measure quality."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One round of trials: all that a cost model is fitted from."""
+
+    fingerprint: str
+    table_shape: Shape
+    trials: tuple[Trial, ...]
+    spent_seconds: float = 0.0
+    error: str | None = None
+    """Why the round can't give a full forecast, in one sentence."""
+    quality_trials: tuple[Trial, ...] = ()
+    plain_verdict: bool = False
+    """The round stopped early because the verdict was plain, so another quota needs another round."""

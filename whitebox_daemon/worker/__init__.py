@@ -1,0 +1,1 @@
+"""Runs inside the workload's own interpreter: standard library only at module level."""
