@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from whitebox_daemon.values.cost import Cost, Estimate, Verdict
+from whitebox_daemon.values.neighbors import NeighborAdvice
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import Quota
 
@@ -80,3 +81,5 @@ class Forecast:
     rmse: Estimate | None = None
     energy_kwh: Estimate | None = None
     price: Estimate | None = None
+    neighbors: NeighborAdvice | None = None
+    """For an ItemKNN workload that is over its time quota."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from whitebox_daemon.values.neighbors import NeighborStudy
 from whitebox_daemon.values.table import Shape
 
 Outcome = Literal["done", "failed", "timed_out", "out_of_memory", "interrupted"]
@@ -49,5 +50,7 @@ class Evidence:
     error: str | None = None
     """Why the round can't give a full forecast, in one sentence."""
     quality_trials: tuple[Trial, ...] = ()
+    neighbors: NeighborStudy | None = None
+    """Measured for an ItemKNN workload that is over its time quota."""
     plain_verdict: bool = False
     """The round stopped early because the verdict was plain, so another quota needs another round."""
