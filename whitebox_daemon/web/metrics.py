@@ -1,0 +1,189 @@
+"""Every metric: its name, its meaning and how it is read from a snapshot."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, Literal, get_args
+
+from whitebox_daemon.values.cost import Verdict
+from whitebox_daemon.values.status import Snapshot, WorkloadStatus
+from whitebox_daemon.web import figures
+
+Series = tuple[Any, ...]
+"""The labels' values, then the number."""
+Reader = Callable[[Any], Any]
+
+_VERDICTS = get_args(Verdict)
+_JOULES_PER_KWH = 3.6e6
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    help: str
+    scope: Literal["workload", "table", "daemon"]
+    read: Reader
+    """Gives a number or, with a `label`, a mapping from its values to numbers. None is unknown."""
+    label: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return "counter" if self.name.endswith("_total") else "gauge"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.scope, self.label) if name and name != "daemon")
+
+    def series(self, snapshot: Snapshot) -> list[Series]:
+        """Unknown values are left out, since 0 would read as a retrain that costs nothing."""
+        subjects: Mapping[str, object] = {
+            "workload": snapshot.workloads,
+            "table": snapshot.tables,
+            "daemon": {"": snapshot},
+        }[self.scope]  # type: ignore[assignment]
+        found: list[Series] = [(name, self.read(subject)) for name, subject in subjects.items()]
+        if self.label:
+            found = [(name, *pair) for name, values in found for pair in (values or {}).items()]
+        first = self.scope == "daemon"
+        return [each[first:] for each in found if each[-1] is not None and math.isfinite(each[-1])]
+
+
+def _path(path: str, first: Reader = lambda subject: subject) -> Reader:
+    """Read a dotted path, which is unknown if any step of it is."""
+    steps = [attrgetter(name) for name in path.split(".")]
+
+    def read(subject: Any) -> Any:
+        value = first(subject)
+        for step in steps:
+            if value is None:
+                break
+            value = step(value)
+        return value
+
+    return read
+
+
+def _metric(
+    scope: Any, name: str, read: str | Reader, help: str, label: str | None = None
+) -> Definition:
+    reader = _path(read) if isinstance(read, str) else read
+    return Definition(f"whitebox_{name}", help, scope, reader, label)
+
+
+def _bounded(name: str, unit: str, path: str, what: str, high: str) -> Iterator[Definition]:
+    yield _metric("workload", f"{name}{unit}", f"{path}.expected", f"Predicted {what}.")
+    yield _metric("workload", f"{name}_low{unit}", f"{path}.low", f"Lower bound of the {what}.")
+    yield _metric("workload", f"{name}_high{unit}", f"{path}.high", f"{high} of the {what}.")
+
+
+def _verdicts(status: WorkloadStatus) -> dict[str, bool]:
+    current = figures.verdict(status)
+    return {verdict: verdict == current for verdict in _VERDICTS}
+
+
+def _breaches(field: str) -> Reader:
+    return lambda status: (
+        status.forecast
+        and {each.resource: getattr(each, field) for each in status.forecast.breaches}
+    )
+
+
+def _remedies(status: WorkloadStatus) -> dict[str, int] | None:
+    return status.forecast and {remedy.kind: 1 for remedy in status.forecast.remedies}
+
+
+def _joules(status: WorkloadStatus) -> float | None:
+    energy = status.forecast and status.forecast.energy_kwh
+    return energy.expected * _JOULES_PER_KWH if energy else None
+
+
+def _last_run_succeeded(status: WorkloadStatus) -> bool | None:
+    return status.real_runs[-1].outcome == "succeeded" if status.real_runs else None
+
+
+def _last_success(field: str) -> Reader:
+    return _path(field, figures.last_success)
+
+
+# fmt: off
+METRICS = (
+    *_bounded("predicted_training", "_seconds", "forecast.cost.time_seconds",
+              "wall time of the next retrain", "Upper end of the 90% interval"),
+    *_bounded("predicted_cpu", "_seconds", "forecast.cost.cpu_seconds",
+              "CPU time of the next retrain", "Upper end of the 90% interval"),
+    *_bounded("predicted_memory", "_bytes", "forecast.cost.memory_bytes",
+              "peak resident memory of the next retrain", "Safe upper bound"),
+    *_bounded("predicted_rmse", "", "forecast.rmse", "RMSE of the full model", "Upper bound"),
+    *(_metric("workload", *row) for row in (
+        ("predicted_energy_joules", _joules, "Predicted energy of the next retrain."),
+        ("predicted_price", "forecast.price.expected",
+         "Predicted price of that energy, in the tariff's currency."),
+        ("quota_training_seconds", "workload.quota.time_seconds", "The quota on wall time."),
+        ("quota_memory_bytes", "workload.quota.memory_bytes", "The quota on peak memory."),
+        ("quota_used_ratio", figures.quota_shares,
+         "Predicted cost, or the least it is known to be, over its quota.", "resource"),
+        ("verdict", _verdicts, "1 for the current verdict, 0 for the others.", "verdict"),
+        ("workload_info", lambda status: {status.workload.table: 1},
+         "Always 1; names the workload's table.", "table"),
+        ("forecast_timestamp_seconds", "forecast.timestamp_seconds",
+         "When the forecast was made."),
+        ("forecast_checked_timestamp_seconds", "checked_seconds",
+         "When the forecast was last known to hold for its table."),
+        ("next_retrain_timestamp_seconds", "forecast.next_run_seconds",
+         "The scheduled retrain that the forecast is for."),
+        ("breach_timestamp_seconds", _breaches("expected_seconds"),
+         "When growth is expected to take the cost over its quota.", "resource"),
+        ("breach_earliest_timestamp_seconds", _breaches("earliest_seconds"),
+         "The earliest likely time of that breach.", "resource"),
+        ("breach_latest_timestamp_seconds", _breaches("latest_seconds"),
+         "The latest likely time of that breach; absent if it may never come.", "resource"),
+        ("breach_within_horizon", "forecast.breach_within_horizon",
+         "1 if a breach falls within the workload's horizon."),
+        ("remedy", _remedies, "1 for each kind of remedy on offer.", "kind"),
+        ("last_retrain_succeeded", _last_run_succeeded,
+         "1 if the last recorded retrain succeeded."),
+        ("last_success_timestamp_seconds", _last_success("finished_seconds"),
+         "When the last successful retrain finished."),
+        ("real_training_seconds", _last_success("wall_seconds"),
+         "Wall time of the last successful retrain."),
+        ("real_cpu_seconds", _last_success("cpu_seconds"),
+         "CPU time of the last successful retrain."),
+        ("real_memory_bytes", _last_success("peak_bytes"),
+         "Peak memory of the last successful retrain."),
+        ("real_predicted_training_seconds", _last_success("predicted_seconds.expected"),
+         "The wall time that had been predicted for that retrain."),
+        ("real_predicted_memory_bytes", _last_success("predicted_bytes.expected"),
+         "The peak memory that had been predicted for that retrain."),
+        ("drift_ratio", figures.drift,
+         "Median of real over predicted cost in the last three successful retrains.", "resource"),
+        ("new_ratings", "forecast.new_ratings", "Ratings added since the last successful retrain."),
+        ("new_users", "forecast.new_users", "Users added since the last successful retrain."),
+        ("retrain_due", lambda status: status.forecast and bool(status.forecast.retrain_due),
+         "1 if enough new data or time has built up for a retrain."),
+        ("workload_errors_total", "errors", "Failures to forecast the workload."),
+        ("trials_total", "trials_run", "Trials run."),
+        ("trial_seconds_total", "trial_seconds", "Wall time spent on trials."),
+    )),
+    *(_metric("table", *row) for row in (
+        ("table_ratings", "shape.ratings", "Accepted rows, repeated pairs included."),
+        ("table_users", "shape.users", "Distinct users."),
+        ("table_items", "shape.items", "Distinct items."),
+        ("table_density_ratio", "shape.density", "Ratings over users times items."),
+        ("table_rejected_rows", "shape.rejected_rows", "Rows that were not read as ratings."),
+        ("table_readable", figures.is_readable, "0 if the last attempt to read the table failed."),
+        ("table_checked_timestamp_seconds", "checked_seconds",
+         "When the table was last counted or found unchanged."),
+        ("table_errors_total", "errors", "Failed attempts to read the table."),
+        ("table_scans_total", "scans", "Scans of the table."),
+        ("table_scan_seconds_total", "scan_seconds", "Wall time spent on scans."),
+    )),
+    *(_metric("daemon", *row) for row in (
+        ("stale_after_seconds", "stale_after_seconds",
+         "How long a forecast holds without a check of its table."),
+        ("config_ok", "config_ok", "0 while the config file is refused and an older one runs."),
+        ("undelivered_alerts", "undelivered_alerts", "Alerts that wait for a notifier."),
+        ("notification_failures_total", "notification_failures", "Failed attempts to notify."),
+    )),
+)
+# fmt: on
