@@ -25,6 +25,10 @@ class TrialLimits:
     memory_cap_bytes: int | None = None
     """None is the least of the workload's quota and half of the available memory."""
     seed: int = 0
+    upper_share: float = 0.4
+    """For the paper's models: the largest sample's share of the users and of the items."""
+    accuracy_threshold: float = 0.1
+    """For the paper's models: a sample is trained again until its mean time is known this well."""
 
 
 @dataclass(frozen=True)
