@@ -1,0 +1,189 @@
+"""Launch one trial, hold it to its limits, and kill it with all its children."""
+
+import contextlib
+import marshal
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from whitebox_daemon.trials import warden
+from whitebox_daemon.trials.environment import trial_environment
+from whitebox_daemon.trials.memory import available_bytes
+from whitebox_daemon.trials.tree import TreeMeter
+from whitebox_daemon.values.trial import Outcome
+from whitebox_daemon.values.units import format_duration, format_size
+
+__all__ = ["Finished", "Running", "available_bytes", "start"]
+
+MAX_PROCESSES = 1000
+_SAMPLE_SECONDS = 0.02
+_ASK_SECONDS = 0.1
+_FASTEST_BYTES_PER_SECOND = 8 << 30
+_KILL_SECONDS = 3.0
+_STDERR_BYTES = 8192
+_ERROR_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Finished:
+    outcome: Outcome
+    wall_seconds: float
+    """From the command's launch to its end, without our own overhead."""
+    cpu_seconds: float
+    peak_bytes: int
+    error: str | None = None
+    """The last line of standard error, or why the trial was killed."""
+    exit_code: int | None = None
+    """Negative for a signal, and None when we killed it."""
+    stderr: str = ""
+    """Its last few thousand characters."""
+
+
+class Running:
+    """Leaving the context kills whatever is left of the trial."""
+
+    def __init__(self, command: list[str], env: dict[str, str], folder: Path, stdin: bool) -> None:
+        self._started = time.monotonic()
+        self._line, theirs = socket.socketpair()
+        with theirs:
+            self._warden = subprocess.Popen(
+                [sys.executable, "-I", "-S", warden.__file__, str(theirs.fileno())],
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                pass_fds=[theirs.fileno()],
+                env=trial_environment({}),
+                start_new_session=True,
+            )
+        self._line.sendall(marshal.dumps((command, env, str(folder))))
+        assert self._warden.stderr
+        self._stderr = self._warden.stderr
+        os.set_blocking(self._stderr.fileno(), False)
+        self._tail = b""
+        self._meter = TreeMeter(self._warden.pid)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in (self._line, self._warden.stdin, self._stderr):
+            if file:
+                file.close()
+        # A process stuck on a dead disk can't be killed yet; the warden waits for it without us.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._warden.wait(_KILL_SECONDS)
+
+    def send(self, line: str) -> None:
+        """Write one line to the trial's standard input. If it has died, `wait` says why."""
+        assert self._warden.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self._warden.stdin.write(f"{line}\n".encode())
+
+    def wait(
+        self,
+        *,
+        seconds: float,
+        memory_bytes: int,
+        interrupted: Callable[[], str | None] = lambda: None,
+    ) -> Finished:
+        """`seconds` count from this call."""
+        stopped = self._watch(seconds, memory_bytes, interrupted)
+        code, wall_seconds, cpu_seconds, largest_bytes = self._report()
+        self._drain()
+        stderr = self._tail.decode(errors="replace")
+        outcome, error = stopped if stopped and code is None else _judge(code, stderr)
+        peak_bytes = max(largest_bytes, self._meter.peak_bytes)
+        return Finished(outcome, wall_seconds, cpu_seconds, peak_bytes, error, code, stderr)
+
+    def _watch(
+        self, seconds: float, memory_bytes: int, interrupted: Callable[[], str | None]
+    ) -> tuple[Outcome, str] | None:
+        """Why the trial must be killed, or None when it ended by itself."""
+        ask_at = sample_at = time.monotonic()
+        deadline = ask_at + seconds
+        events = select.poll()
+        events.register(self._line, select.POLLIN)
+        events.register(self._stderr, select.POLLIN)
+        pause = 0.0
+        while True:
+            ready = dict(events.poll(pause * 1000))
+            if self._line.fileno() in ready:
+                return None
+            if ready and not self._drain():
+                events.unregister(self._stderr)
+            now = time.monotonic()
+            if now >= sample_at:
+                sample_at = now + max(self._meter.sample(), self._period(memory_bytes))
+            if self._meter.peak_bytes > memory_bytes:
+                return "out_of_memory", f"it passed the memory cap of {format_size(memory_bytes)}"
+            if len(self._meter.pids) > MAX_PROCESSES:
+                return "failed", f"it started more than {MAX_PROCESSES} processes"
+            if now >= deadline:
+                return "timed_out", f"it was still running after {format_duration(seconds)}"
+            if now >= ask_at:
+                ask_at = now + _ASK_SECONDS
+                if reason := interrupted():
+                    return "interrupted", reason
+            pause = min(sample_at, ask_at, deadline) - now
+
+    def _period(self, memory_bytes: int) -> float:
+        """A lone process keeps its own peak, so it needs watching only as it nears the cap."""
+        if len(self._meter.pids) > 1:
+            return _SAMPLE_SECONDS
+        reach_seconds = (memory_bytes - self._meter.peak_bytes) / _FASTEST_BYTES_PER_SECOND
+        return min(max(reach_seconds, _SAMPLE_SECONDS), _ASK_SECONDS)
+
+    def _drain(self) -> bool:
+        """Keep only the end of standard error. False once it is closed."""
+        chunk = self._stderr.read(1 << 16)
+        self._tail = (self._tail + (chunk or b""))[-_STDERR_BYTES:]
+        return chunk != b""
+
+    def _report(self) -> tuple[int | None, float, float, int]:
+        self._line.shutdown(socket.SHUT_WR)
+        self._line.settimeout(_KILL_SECONDS)
+        try:
+            report: tuple[int | None, float, float, int] = marshal.loads(self._line.recv(4096))
+        except (EOFError, OSError):
+            # The warden was itself killed, so what it last had is now ours to kill.
+            for pid in self._meter.pids:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            return None, time.monotonic() - self._started, 0.0, 0
+        return report
+
+
+def _judge(code: int | None, stderr: str) -> tuple[Outcome, str | None]:
+    if code == 0:
+        return "done", None
+    if code is None:
+        return "interrupted", "the trial was stopped from outside"
+    # A shell or the sandbox reports its child's signal as 128 and the signal's number.
+    number = -code if code < 0 else code - 128
+    if number == signal.SIGKILL:
+        return "out_of_memory", "it was killed from outside, most likely for lack of memory"
+    if code < 0 or number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL):
+        return "failed", f"it died of signal {number} ({signal.strsignal(number)})"
+    last = stderr.strip().splitlines()[-1:] or [f"it exited with code {code}"]
+    return "failed", "".join(filter(str.isprintable, last[0].strip()))[:_ERROR_CHARACTERS]
+
+
+def start(
+    command: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    folder: Path | None,
+    scratch: Path,
+    stdin: bool = False,
+) -> Running:
+    """Run `command` in `folder`, or else in `scratch`. `env` is the workload's own additions."""
+    return Running(list(map(str, command)), trial_environment(env), folder or scratch, stdin)

@@ -1,0 +1,130 @@
+"""The small parent of one trial, which outlives the daemon just long enough to kill the trial.
+
+It adopts every orphan of the trial, so no fork, new session or double fork escapes it. When its
+socket to the daemon closes, as it does even on kill -9, it kills them all. Being small, it also
+keeps the daemon's own peak out of the trial's `ru_maxrss`, which a child inherits.
+
+It is run by path under `python -I -S`, and imports nothing that takes long.
+"""
+
+import ctypes
+import marshal
+import os
+import resource
+import select
+import signal
+import sys
+import time
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_prctl = ctypes.CDLL(None).prctl
+
+
+def adopt_orphans() -> None:
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def children(pid: int) -> list[int]:
+    """Each thread has its own. A process that has just ended has none."""
+    found: list[int] = []
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
+    except OSError:
+        return found
+    for thread in threads:
+        found += map(int, read_proc(f"{pid}/task/{thread}/children").split())
+    return found
+
+
+def read_proc(name: str) -> bytes:
+    """Empty once the process has ended."""
+    try:
+        with open(f"/proc/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def become(command: list[str], env: dict[str, str], folder: str | None = None) -> None:
+    """Turn a fresh fork into `command`, which dies with its parent. Exits as a shell would."""
+    code = 126
+    try:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        if folder:
+            os.chdir(folder)
+        os.execvpe(command[0], command, env)
+    except (OSError, ValueError) as error:
+        code += isinstance(error, FileNotFoundError)
+        what = f"in {folder}" if folder and not os.path.isdir(folder) else command[0]  # noqa: PTH112
+        os.write(2, os.fsencode(f"can't run {what}: {getattr(error, 'strerror', error)}\n"))
+    finally:
+        os._exit(code)
+
+
+def _start(command: list[str], env: dict[str, str], folder: str) -> int:
+    pid = os.fork()
+    if pid == 0:
+        os.setsid()
+        # A core file would hold the sample.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        try:
+            with open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
+                score.write("1000")
+        finally:
+            become(command, env, folder)
+    return pid
+
+
+def _wait(trial: int, line: int, signals: int) -> int | None:
+    """The trial's exit code, or None when it is to be killed."""
+    while line not in select.select([line, signals], [], [])[0]:
+        if set(os.read(signals, 4096)) != {signal.SIGCHLD}:
+            return None
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == trial:
+                return os.waitstatus_to_exitcode(ended[1])
+    return None
+
+
+def _kill_all() -> None:
+    """Only our own children's ids can't be reused under us; theirs become ours as they die."""
+    while pids := children(os.getpid()):
+        for pid in pids:
+            # A whole group dies at once, however fast it forks.
+            for kill, target in ((os.killpg, os.getpgid(pid)), (os.kill, pid)):
+                try:
+                    if target != os.getpid():
+                        kill(target, signal.SIGKILL)
+                except OSError:
+                    continue
+        for pid in pids:
+            os.waitpid(pid, 0)
+
+
+def main(line: int) -> None:
+    os.set_inheritable(line, False)
+    adopt_orphans()
+    signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    with open(line, "rb", closefd=False) as request:
+        command, env, folder = marshal.load(request)
+    started = time.monotonic()
+    trial = _start(command, env, folder)
+    os.close(0)
+    try:
+        code = _wait(trial, line, signals)
+        wall_seconds = time.monotonic() - started
+    finally:
+        _kill_all()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    report = (code, wall_seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    os.write(line, marshal.dumps(report))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
+    os._exit(0)
