@@ -1,7 +1,8 @@
 """A cost held against a quota, with what follows from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from whitebox_daemon.values.cost import Cost, Estimate, Verdict
 from whitebox_daemon.values.neighbors import NeighborAdvice
@@ -24,8 +25,16 @@ class Breach:
 
 @dataclass(frozen=True)
 class Remedy:
+    """One change that would make the retrain fit. The field that goes with its `kind` is set."""
+
     kind: str
+    """parameter, alternative, neighbors, fits, users, items, window, limit, or untried."""
     text: str
+    params: Mapping[str, Any] | None = None
+    """All of the workload's parameters, with the change made."""
+    most: int | None = None
+    """The most fits, users, items or ratings."""
+    quota: Quota | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,12 @@ class RealRun:
     predicted_seconds: Estimate | None = None
     """The forecast that stood when the run started."""
     predicted_bytes: Estimate | None = None
+    params: Mapping[str, Any] | None = None
+    """The workload's at the time, so that the run still teaches something once they change."""
+    quota: Quota | None = None
+    """The one that it ran under."""
+    fingerprint: str | None = None
+    """Of the trials that stood at the time."""
 
 
 @dataclass(frozen=True)
