@@ -39,6 +39,6 @@ def send(settings: AlertmanagerSettings, alert: Alert) -> None:
         for rule in RULES
         if rule.kind == alert.kind
     ]
-    parts = urlsplit(settings.url)
+    parts = urlsplit(settings.reveal_url())
     path = parts.path.rstrip("/").removesuffix(_PATH) + _PATH
     post_json(settings, parts._replace(path=path).geturl(), alerts)

@@ -40,7 +40,7 @@ def _in_child(settings: AppriseSettings, message: dict[str, str] | None) -> None
         child = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
             # On standard input, since anyone can read a process's arguments.
-            input=json.dumps([settings.url, message]).encode(),
+            input=json.dumps([settings.reveal_url(), message]).encode(),
             capture_output=True,
             timeout=settings.timeout_seconds,
         )

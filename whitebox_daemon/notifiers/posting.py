@@ -3,6 +3,7 @@
 import base64
 import json
 import queue
+import re
 import ssl
 import threading
 import urllib.request
@@ -21,7 +22,17 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def check(settings: HttpSettings) -> None:
+    settings.reveal_url()
+    _headers(settings)
     _trust(settings)
+
+
+def _headers(settings: HttpSettings) -> dict[str, str]:
+    headers = {name: secret.reveal() for name, secret in settings.headers.items()}
+    for name, value in headers.items():
+        if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]+", value):
+            raise WhiteboxError(f"{settings.name}: header {name!r} must be one line of ASCII")
+    return headers
 
 
 def _trust(settings: HttpSettings) -> ssl.SSLContext | None:
@@ -42,9 +53,7 @@ def _request(settings: HttpSettings, url: str, document: object) -> urllib.reque
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     path, query = (quote(text, safe="%/:=&?~+!$,;'@()*[]") for text in (parts.path, parts.query))
     url = parts._replace(netloc=host, path=path, query=query).geturl()
-    return urllib.request.Request(
-        url, json.dumps(document).encode(), headers | {**settings.headers}
-    )
+    return urllib.request.Request(url, json.dumps(document).encode(), headers | _headers(settings))
 
 
 def _describe(error: object) -> str:

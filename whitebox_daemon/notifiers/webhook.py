@@ -22,4 +22,4 @@ def send(settings: WebhookSettings, alert: Alert) -> None:
         "timestamp_seconds": alert.timestamp_seconds,
         "forecast": forecast_json(alert.forecast),
     }
-    post_json(settings, settings.url, document)
+    post_json(settings, settings.reveal_url(), document)

@@ -93,6 +93,11 @@ def _remedies(status: WorkloadStatus) -> dict[str, int] | None:
     return status.forecast and {remedy.kind: 1 for remedy in status.forecast.remedies}
 
 
+def _approximation_advised(status: WorkloadStatus) -> bool | None:
+    advice = status.forecast and status.forecast.neighbors
+    return advice.choice is not None if advice else None
+
+
 def _joules(status: WorkloadStatus) -> float | None:
     energy = status.forecast and status.forecast.energy_kwh
     return energy.expected * _JOULES_PER_KWH if energy else None
@@ -141,6 +146,16 @@ METRICS = (
         ("breach_within_horizon", "forecast.breach_within_horizon",
          "1 if a breach falls within the workload's horizon."),
         ("remedy", _remedies, "1 for each kind of remedy on offer.", "kind"),
+        ("neighbors_approximation_advised", _approximation_advised,
+         "1 if an approximate neighbour graph is advised, 0 if the exact one is."),
+        ("neighbors_measured_ratings", "forecast.neighbors.study.ratings",
+         "Ratings that the neighbour advice was measured on."),
+        ("neighbors_advised_alpha", "forecast.neighbors.choice.alpha", "The advised alpha."),
+        ("neighbors_advised_gamma", "forecast.neighbors.choice.gamma", "The advised gamma."),
+        ("neighbors_advised_recall_ratio", "forecast.neighbors.choice.recall",
+         "Recall of the advised graph."),
+        ("neighbors_advised_speedup_ratio", "forecast.neighbors.choice.speedup",
+         "The exact graph's time over the advised graph's."),
         ("last_retrain_succeeded", _last_run_succeeded,
          "1 if the last recorded retrain succeeded."),
         ("last_success_timestamp_seconds", _last_success("finished_seconds"),

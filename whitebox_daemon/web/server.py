@@ -43,7 +43,8 @@ class Endpoints:
     ) -> None:
         self._snapshot = snapshot
         self._healthy = healthy
-        self._token = auth and base64.b64encode(f"{auth.username}:{auth.password}".encode())
+        login = f"{auth.username}:{auth.password.reveal()}" if auth else None
+        self._token = base64.b64encode(login.encode()) if login else None
         self._exposition = Exposition()
 
     def admits(self, authorization: str) -> bool:

@@ -1,10 +1,11 @@
 """Where the daemon listens, and whom it answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.secret import Secret
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,11 @@ class Tls:
 @dataclass(frozen=True)
 class BasicAuth:
     username: str
-    password: str = field(repr=False)
+    password: Secret
 
     def __post_init__(self) -> None:
-        if not self.username or ":" in self.username or not self.password:
-            raise WhiteboxError("basic_auth needs a username without a colon, and a password")
+        if not self.username or ":" in self.username:
+            raise WhiteboxError("basic_auth needs a username without a colon")
 
 
 @dataclass(frozen=True)
