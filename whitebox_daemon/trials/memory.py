@@ -1,5 +1,6 @@
 """How much memory is left for us."""
 
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,5 +48,6 @@ def available_bytes(root: Path = Path("/")) -> int:
     return min(free for _, free in _limits(root))
 
 
+@functools.cache
 def total_bytes(root: Path = Path("/")) -> int:
     return min(size for size, _ in _limits(root))
