@@ -48,6 +48,11 @@ class SampleSpec:
     """Keep the table's own columns and format, for a user's script. Otherwise the sample has the
     columns user, item and rating, as Parquet where the table is Parquet and else as CSV with a header.
     """
+    user_id_limit: int | None = None
+    """Take no larger id. A script that indexes a matrix by raw ids costs the same on any share."""
+    item_id_limit: int | None = None
+    largest_ids: bool = False
+    """Also take one rating each of the largest user id and item id, where ids are whole numbers."""
 
 
 @dataclass(frozen=True)
