@@ -1,0 +1,106 @@
+"""The config file as frozen settings.
+
+Loading opens no table and reads no secret, so it is quick, and works for any user who may read the
+file.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from whitebox_daemon.config.entry import Entry, suggestion
+from whitebox_daemon.config.fields import build, fields_of, read_section
+from whitebox_daemon.config.tree import ConfigError, read_tree
+from whitebox_daemon.config.workloads import read_workload
+from whitebox_daemon.notifiers.settings import KINDS, NotifierSettings
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.trials.guard import GuardSettings
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.web.settings import WebSettings
+
+__all__ = ["Config", "ConfigError", "load"]
+
+MAX_NAME_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    state_dir: Path
+    tables: Mapping[str, TableSettings] = field(default_factory=dict)
+    workloads: Mapping[str, Workload] = field(default_factory=dict)
+    notifiers: tuple[NotifierSettings, ...] = ()
+    web: WebSettings = field(default_factory=WebSettings)
+    guard: GuardSettings = field(default_factory=GuardSettings)
+    stale_after_seconds: float = 86400
+    refit_every_seconds: float = 7 * 86400
+    scan_timeout_seconds: float = 2 * 3600
+    clear_after_seconds: float | None = None
+    """How long a verdict must stay better before its alert clears. None is five polls."""
+
+    def workload(self, name: str) -> Workload:
+        if name not in self.workloads:
+            hint = suggestion(name, self.workloads)
+            raise WhiteboxError(f"{self.path} has no workload {name!r}; {hint}")
+        return self.workloads[name]
+
+
+KEYS = [
+    *(key for key in fields_of(Config) if key not in ("path", "web", "guard")),
+    *fields_of(WebSettings),
+    "trials",
+]
+
+
+def load(path: Path | str) -> Config:
+    path = Path(path)
+    root = read_tree(path)
+    # Resolved, so that every way of naming the file gives the same tables and workloads.
+    whole = Entry(path, path.absolute().parent.resolve(), root, root.line)
+    anchors = [key for key in whole.section() if key.startswith("x-")]
+    entries = whole.section([*KEYS, *anchors])
+
+    tables = {
+        name: read_section(TableSettings, entry)
+        for name, entry in _named(entries.get("tables")).items()
+    }
+    workloads = {
+        name: read_workload(name, entry, tables)
+        for name, entry in _named(entries.get("workloads")).items()
+    }
+    return build(
+        Config,
+        whole,
+        entries,
+        path=path,
+        state_dir=entries["state_dir"].path() if "state_dir" in entries else whole.folder / "state",
+        tables=tables,
+        workloads=workloads,
+        notifiers=_notifiers(entries["notifiers"]) if "notifiers" in entries else (),
+        web=build(WebSettings, entries.get("listen", whole), entries),
+        guard=read_section(GuardSettings, entries["trials"])
+        if "trials" in entries
+        else GuardSettings(),
+    )
+
+
+def _named(whole: Entry | None) -> dict[str, Entry]:
+    entries = whole.section() if whole else {}
+    for name, entry in entries.items():
+        if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+            raise entry.error(f"a name must be 1 to {MAX_NAME_LENGTH} printable characters")
+    return entries
+
+
+def _notifiers(whole: Entry) -> tuple[NotifierSettings, ...]:
+    notifiers: list[NotifierSettings] = []
+    for entry in whole.items():
+        if "type" not in entry.section():
+            raise entry.error(f"needs the key type; choose from {', '.join(KINDS)}")
+        kind = KINDS[entry.section()["type"].choice(KINDS)]
+        notifier = build(kind, entry, entry.section(["type", *fields_of(kind)]))
+        if notifier in notifiers:
+            raise entry.error("repeats an earlier notifier; remove it")
+        notifiers.append(notifier)
+    return tuple(notifiers)

@@ -1,0 +1,100 @@
+"""Sections of the config as settings classes, by their fields' names and type hints.
+
+A field's key is its name without the unit: `poll_seconds` is `poll: 1m`, `memory_bytes` is
+`memory: 8GiB`. A class with a `parse` method may be written as one string. A class checks itself,
+by raising WhiteboxError from `__post_init__`.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from whitebox_daemon.config.entry import Entry
+from whitebox_daemon.values.units import parse_duration, parse_size
+
+Settings = TypeVar("Settings")
+
+_SCALARS = {
+    str: Entry.text,
+    bool: Entry.truth,
+    int: Entry.whole,
+    float: Entry.number,
+    Path: Entry.path,
+    Any: Entry.anything,
+}
+_MAY_BE_ZERO = {"clear_after_seconds", "horizon_seconds"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    name: str
+    kind: Any
+    required: bool
+
+
+@cache
+def fields_of(settings: Any) -> Mapping[str, Field]:
+    """A class's fields by their keys."""
+    hints = get_type_hints(settings)
+    return {
+        field.name.removesuffix("_seconds").removesuffix("_bytes"): Field(
+            field.name,
+            _without_none(hints[field.name]),
+            required=field.default is field.default_factory is dataclasses.MISSING,
+        )
+        for field in dataclasses.fields(settings)
+    }
+
+
+def read_section(settings: type[Settings], entry: Entry) -> Settings:
+    return build(settings, entry, entry.section(fields_of(settings)))
+
+
+def build(
+    settings: type[Settings], whole: Entry, entries: Mapping[str, Entry], **given: Any
+) -> Settings:
+    """Make `settings` from those of `entries` that are its keys, and from `given` fields."""
+    for key, field in fields_of(settings).items():
+        if field.name in given:
+            continue
+        if key in entries:
+            given[field.name] = _field_value(field, entries[key])
+        elif field.required:
+            raise whole.error(f"needs the key {key}")
+    with whole.blamed():
+        return settings(**given)
+
+
+def _without_none(kind: Any) -> Any:
+    if get_origin(kind) in (Union, UnionType):
+        return next(option for option in get_args(kind) if option is not NoneType)
+    return kind
+
+
+def _field_value(field: Field, entry: Entry) -> Any:
+    if field.name.endswith(("_seconds", "_bytes")):
+        with entry.blamed():
+            amount = (parse_size if field.name.endswith("_bytes") else parse_duration)(entry.text())
+        if not amount and field.name not in _MAY_BE_ZERO:
+            raise entry.error("must be more than zero")
+        return amount
+    return _value(field.kind, entry)
+
+
+def _value(kind: Any, entry: Entry) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return entry.choice(arguments)
+    if origin is tuple:
+        return tuple(_value(arguments[0], item) for item in entry.items())
+    if origin is Mapping:
+        return {name: _value(arguments[1], each) for name, each in entry.section().items()}
+    if kind in _SCALARS:
+        return _SCALARS[kind](entry)
+    if hasattr(kind, "parse") and not isinstance(entry.node.value, dict):
+        with entry.blamed():
+            return kind.parse(entry.text())
+    return read_section(kind, entry)

@@ -1,0 +1,93 @@
+"""A workload's section of the config."""
+
+import shlex
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from whitebox_daemon.config.entry import Entry
+from whitebox_daemon.config.fields import build, fields_of
+from whitebox_daemon.values.workload import Schedule, Script, Workload
+from whitebox_daemon.worker import algorithms
+
+KEYS = [*(key for key in fields_of(Workload) if key not in ("name", "script")), *fields_of(Script)]
+
+_ONLY_WITH = {
+    "command": ("sandbox", "output_folders"),
+    "algorithm": ("params", "loader", "model", "predict_rmse"),
+}
+
+
+def read_workload(name: str, whole: Entry, tables: Collection[str]) -> Workload:
+    entries = whole.section(KEYS)
+    if ("algorithm" in entries) == ("command" in entries):
+        raise whole.error("needs either algorithm or command, and not both")
+    for owner, keys in _ONLY_WITH.items():
+        for key in keys:
+            if key in entries and owner not in entries:
+                raise entries[key].error(f"goes only with {owner}; remove it")
+
+    given: dict[str, Any] = {"name": name}
+    if "table" in entries:
+        entries["table"].choice(tables)
+    if "command" in entries:
+        given["script"] = build(Script, whole, entries, command=_command(entries["command"]))
+        if "folder" not in entries:
+            given["folder"] = whole.folder
+    if "python" in entries and "/" in entries["python"].text():
+        given["python"] = str(entries["python"].path())
+    if "env" in entries:
+        given["env"] = _environment(entries["env"])
+    if "schedule" in entries and isinstance(entries["schedule"].node.value, str):
+        given["schedule"] = Schedule(entries["schedule"].text())
+    workload = build(Workload, whole, entries, **given)
+    _check(workload, whole, entries)
+    return workload
+
+
+def _command(entry: Entry) -> tuple[str, ...]:
+    if isinstance(entry.node.value, list):
+        words = [item.word() for item in entry.items()]
+    else:
+        try:
+            words = shlex.split(entry.text())
+        except ValueError:
+            raise entry.error("has a quote that never closes") from None
+    if not words:
+        raise entry.error('is empty; write it like [python, train.py, "{ratings}"]')
+    return tuple(words)
+
+
+def _environment(whole: Entry) -> dict[str, str]:
+    entries = whole.section()
+    for name, entry in entries.items():
+        if not name or "=" in name or "\0" in name:
+            raise entry.error("is not a variable's name; write NAME: value")
+    return {name: entry.word() for name, entry in entries.items()}
+
+
+def _check(workload: Workload, whole: Entry, entries: Mapping[str, Entry]) -> None:
+    if workload.algorithm:
+        with entries["algorithm"].blamed():
+            algorithms.check(workload.algorithm, {}, workload.loader)
+        with entries.get("params", whole).blamed():
+            algorithms.check(workload.algorithm, workload.params, workload.loader)
+    if workload.schedule:
+        # Few configs have a schedule, and `check` has no time for imports that it doesn't need.
+        from whitebox_daemon.forecasting.schedule import next_run
+
+        with entries["schedule"].blamed():
+            next_run(workload.schedule, 0)
+
+    limits, tariff = workload.trials, workload.tariff
+    share = workload.retrain_due.new_share
+    for key, sound, rule in (
+        ("fits", workload.fits >= 1, "must be 1 or more"),
+        ("trials", limits.seed >= 0, "seed can't be negative"),
+        ("trials", 0 < limits.upper_share <= 1, "upper_share must be above 0 and at most 1"),
+        ("trials", limits.accuracy_threshold > 0, "accuracy_threshold must be above 0"),
+        ("retrain_due", share is None or share > 0, "new_share must be above 0"),
+        ("tariff", not tariff or tariff.watts > 0, "watts must be above 0"),
+        ("tariff", not tariff or (tariff.price_per_kwh or 0) >= 0, "a price can't be negative"),
+    ):
+        if not sound:
+            raise entries[key].error(rule)

@@ -1,0 +1,1 @@
+"""One pass over one table: the only place where the stages meet."""

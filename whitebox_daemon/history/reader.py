@@ -1,0 +1,64 @@
+"""Reading the history with plain sqlite3, quickly enough for the gate."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from whitebox_daemon.history import database
+from whitebox_daemon.history.records import Document, Round, TableRecord, WorkloadRecord, decode
+from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.table import DatedShape, Shape
+
+
+class Reader:
+    """Without a connection it reads as an empty history."""
+
+    def __init__(self, connection: sqlite3.Connection | None) -> None:
+        self._connection = connection
+
+    def table(self, name: str) -> TableRecord | None:
+        return self._latest(TableRecord, "tables", name)
+
+    def workload(self, name: str) -> WorkloadRecord | None:
+        return self._latest(WorkloadRecord, "workloads", name)
+
+    def round(self, workload: str) -> Round | None:
+        return self._latest(Round, "rounds", workload)
+
+    def shapes(self, source: str) -> tuple[DatedShape, ...]:
+        sql = "SELECT moment, document FROM shapes WHERE name = ? ORDER BY moment, id"
+        rows = self._rows(sql, source)
+        return tuple(DatedShape(moment, decode(Shape, text)) for moment, text in rows)
+
+    def past_forecasts(self, workload: str) -> tuple[Forecast, ...]:
+        rows = self._rows("SELECT document FROM forecasts WHERE name = ? ORDER BY moment", workload)
+        return tuple(decode(Forecast, text) for (text,) in rows)
+
+    def real_runs(self, workload: str, after_id: int = 0) -> tuple[RealRun, ...]:
+        sql = "SELECT document FROM real_runs WHERE name = ? AND id > ? ORDER BY moment, id"
+        return tuple(decode(RealRun, text) for (text,) in self._rows(sql, workload, after_id))
+
+    def last_run_ids(self, after_id: int = 0) -> dict[str, int]:
+        sql = "SELECT name, max(id) FROM real_runs NOT INDEXED WHERE id > ? GROUP BY name"
+        return dict(self._rows(sql, after_id))
+
+    def _latest(self, kind: type[Document], table: str, name: str) -> Document | None:
+        rows = self._rows(f"SELECT document FROM {table} WHERE name = ?", name)
+        return decode(kind, rows[0][0]) if rows else None
+
+    def _rows(self, sql: str, *values: object) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall() if self._connection else []
+
+
+@contextmanager
+def reading(state_dir: Path) -> Iterator[Reader]:
+    """One moment of the history. The daemon can't commit meanwhile, so be brief."""
+    with database.explained(state_dir):
+        if not (state_dir / database.FILE_NAME).exists():
+            yield Reader(None)
+            return
+        with closing(database.connect(state_dir)) as connection:
+            connection.execute("BEGIN")
+            yield Reader(connection if database.version(connection, state_dir) else None)
