@@ -1,0 +1,51 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numpy.typing import NDArray
+
+from whitebox_daemon.values.errors import WhiteboxError
+
+try:
+    import numba
+except ModuleNotFoundError as error:
+    raise WhiteboxError(
+        "neighbour graphs need the topn extra: pip install 'whitebox-daemon[topn]'"
+    ) from error
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba drops a cached kernel when its own file changes, but not when code that it calls does.
+_CALLED_ACROSS_FILES = ("approx.py", "compiling.py", "heaps.py", "lanes.py")
+_SHARED_DIGEST = hashlib.sha256(
+    b"".join(Path(__file__).with_name(name).read_bytes() for name in _CALLED_ACROSS_FILES)
+).hexdigest()[:8]
+
+# Kernels never allocate, so they can do without reference counts, which threads would fight over.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls.
+
+    numba caches it in NUMBA_CACHE_DIR, or beside the source, or else in the user's cache folder.
+    """
+    function.__qualname__ += f"_{_SHARED_DIGEST}"
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # None of the three can be written, so each process compiles.
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def default_threads() -> int:
+    """Every usable core, unless NUMBA_NUM_THREADS or `numba.set_num_threads` says fewer."""
+    return int(numba.get_num_threads())

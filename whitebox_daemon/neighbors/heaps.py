@@ -1,0 +1,115 @@
+"""Each item's best neighbours so far, as one heap per item with the worst at its root.
+
+A pair's key is its squared cosine, dot² / (squares_i · squares_j). With whole-number ratings both
+parts are exact, so equal cosines get equal keys and the tie goes to the lower id.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from whitebox_daemon.neighbors.compiling import Array, kernel, step
+from whitebox_daemon.neighbors.threads import ranges, share
+
+NOBODY = -1
+_SLACK = 1 - 1e-5
+"""Keeps a floor under the k-th cosine after rounding, float32's included."""
+_COPIES_BYTES = 2**30
+
+
+class Heaps(NamedTuple):
+    keys: Array
+    ids: Array
+    floors: Array
+    """A positive cosine under which a pair can't enter the row.
+
+    Threads share these. A race can only leave a lower floor, which costs time and nothing else.
+    """
+
+
+def empty_heaps(items: int, k: int, floor_type: type = np.float64) -> Heaps:
+    floors: Array = np.full(items, np.finfo(floor_type).tiny, floor_type)
+    return Heaps(np.zeros((items, k)), np.full((items, k), NOBODY, np.int32), floors)
+
+
+def fork(heaps: Heaps, threads: int) -> list[Heaps]:
+    """The heaps and a copy for each further thread, or fewer where copies would be too large."""
+    copies = min(threads - 1, 1 + _COPIES_BYTES // (heaps.keys.nbytes + heaps.ids.nbytes))
+    return [heaps] + [
+        Heaps(heaps.keys.copy(), heaps.ids.copy(), heaps.floors) for _ in range(copies)
+    ]
+
+
+def join(forks: list[Heaps]) -> None:
+    """Merge the copies into the first."""
+    for other in forks[1:]:
+        rows = ranges(len(other.keys))
+        share(rows, [other] * len(forks), lambda copy, span: _merge(forks[0], copy, *span))
+
+
+def best_first(heaps: Heaps) -> Heaps:
+    order = np.lexsort((heaps.ids, -heaps.keys))
+    keys, ids = (np.take_along_axis(part, order, axis=1) for part in (heaps.keys, heaps.ids))
+    return Heaps(keys, ids, heaps.floors.copy())
+
+
+def to_graph(heaps: Heaps, row_ids: Array, items: int) -> Any:
+    """The items x items cosines, where heap r belongs to item `row_ids[r]`."""
+    order = np.argsort(row_ids)
+    keys, ids = heaps.keys[order], heaps.ids[order]
+    found = ids != NOBODY
+    starts = np.zeros(items + 1, np.int32 if keys.size < 2**31 else np.int64)
+    starts[row_ids[order] + 1] = found.sum(axis=1)
+    cosines = np.sqrt(np.minimum(keys[found], 1))
+    graph = sparse.csr_array((cosines, ids[found], starts.cumsum(dtype=starts.dtype)), (items,) * 2)
+    graph.sort_indices()
+    return graph
+
+
+@step
+def _is_worse(key: float, item: int, other_key: float, other: int) -> bool:
+    return (key < other_key) | ((key == other_key) & (item > other))
+
+
+@step
+def offer(heaps: Heaps, row: int, item: int, key: float) -> None:
+    keys, ids = heaps.keys[row], heaps.ids[row]
+    if not _is_worse(keys[0], ids[0], key, item):
+        return
+    hole, child, last = 0, 1, len(keys) - 1
+    while child <= last:
+        right = min(child + 1, last)
+        child += _is_worse(keys[right], ids[right], keys[child], ids[child])
+        if not _is_worse(keys[child], ids[child], key, item):
+            break
+        keys[hole], ids[hole] = keys[child], ids[child]
+        hole, child = child, 2 * child + 1
+    keys[hole], ids[hole] = key, item
+    heaps.floors[row] = max(heaps.floors[row], np.sqrt(keys[0]) * _SLACK)
+
+
+@step
+def offer_once(heaps: Heaps, row: int, item: int, key: float) -> None:
+    """For methods that may compute a pair more than once."""
+    if key < heaps.keys[row, 0]:
+        return
+    for present in heaps.ids[row]:
+        if present == item:
+            return
+    offer(heaps, row, item, key)
+
+
+@step
+def offer_pair(heaps: Heaps, squares: Array, first: int, second: int, dot: float) -> None:
+    if dot > 0:
+        key = dot * dot / (squares[first] * squares[second])
+        offer_once(heaps, first, second, key)
+        offer_once(heaps, second, first, key)
+
+
+@kernel
+def _merge(heaps: Heaps, other: Heaps, first: int, last: int) -> None:
+    for row in range(first, last):
+        for place in range(other.ids.shape[1]):
+            offer_once(heaps, row, np.int64(other.ids[row, place]), other.keys[row, place])

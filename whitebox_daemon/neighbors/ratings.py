@@ -1,0 +1,146 @@
+"""A caller's matrix, checked and put in the form that the kernels read."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from whitebox_daemon.neighbors.compiling import Array, kernel
+from whitebox_daemon.neighbors.threads import share
+from whitebox_daemon.values.errors import WhiteboxError
+
+_MOST_ENTRIES = 2**31 - 1
+_SQUARES_LIMIT = 1e150
+"""Two items' sums of squares are multiplied, which has to stay inside float64."""
+_PANEL_ENTRIES = 2**19
+_MOST_PANELS = 16
+
+
+class GraphError(WhiteboxError, ValueError):
+    """A matrix or a setting from which no graph can be built."""
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """Users x items in CSR form, with no repeated pair and no stored zero."""
+
+    starts: Array
+    items: Array
+    weights: Array | None
+    """None when all are equal, since a cosine then depends on counts alone."""
+    squares: Array
+    """Each item's sum of squared weights."""
+
+    def users_by_degree(self) -> Array:
+        degrees = np.diff(self.starts)
+        # NumPy sorts narrow integers in linear time.
+        return np.argsort(degrees.astype(np.min_scalar_type(degrees.max())), kind="stable")
+
+    def matrix(self) -> Any:
+        data = np.ones(len(self.items), np.uint8) if self.weights is None else self.weights
+        shape = (len(self.starts) - 1, len(self.squares))
+        return sparse.csr_array((data, self.items, self.starts), shape=shape)
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise GraphError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def as_csr(matrix: Any) -> Any:
+    if not sparse.issparse(matrix) or matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise GraphError("ratings must be a users x items SciPy sparse matrix of real numbers")
+    if max(matrix.nnz, *matrix.shape) > _MOST_ENTRIES:
+        raise GraphError(f"at most {_MOST_ENTRIES:,} ratings, users and items are supported")
+    return matrix.tocsr()
+
+
+def binarize(matrix: Any) -> Any:
+    """A 1 wherever the matrix has a rating other than 0."""
+    ratings = _canonical(as_csr(matrix))
+    ratings.data = np.ones(ratings.nnz, np.float32)
+    return ratings
+
+
+def panel_bounds(starts: Array, items: int, multiple: int = 1) -> Array:
+    """Cut the users into runs of about as many ratings. Each run costs an array over the items.
+
+    The number of threads plays no part, so that sums are always taken in the same order.
+    """
+    panels = min(_MOST_PANELS, 1 + int(starts[-1]) // max(items, _PANEL_ENTRIES))
+    bounds = np.searchsorted(starts, np.arange(panels) * int(starts[-1]) // panels)
+    return np.append(bounds // multiple * multiple, len(starts) - 1)
+
+
+def read_ratings(matrix: Any, threads: int) -> Ratings:
+    matrix = as_csr(matrix)
+    ratings = _read_if_canonical(matrix, threads) or _read_if_canonical(_canonical(matrix), threads)
+    assert ratings is not None
+    if ratings.weights is not None:
+        squares = ratings.squares[ratings.items]
+        if not 1 / _SQUARES_LIMIT < squares.min() <= squares.max() < _SQUARES_LIMIT:
+            raise GraphError("ratings must be finite, and between 1e-70 and 1e70 in size")
+    return ratings
+
+
+def _canonical(matrix: Any) -> Any:
+    copy = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    try:
+        copy.check_format(full_check=True)
+    except ValueError as error:
+        raise GraphError(f"ratings are not a valid CSR matrix: {error}") from error
+    copy.sum_duplicates()
+    copy.eliminate_zeros()
+    return copy
+
+
+def _read_if_canonical(matrix: Any, threads: int) -> Ratings | None:
+    starts = np.require(matrix.indptr, np.int32, "CW")
+    items, data = np.empty(matrix.nnz, np.int32), matrix.data[: matrix.nnz]
+    if matrix.indices.dtype == np.int32:
+        items = np.require(matrix.indices[: matrix.nnz], requirements="CW")
+    bounds = panel_bounds(starts, matrix.shape[1])
+    panels = range(len(bounds) - 1)
+    equal, clean = np.zeros((2, len(panels)), bool)
+    squares = np.zeros((len(panels), matrix.shape[1]))
+
+    def inspect(_: int, panel: int) -> None:
+        part = slice(starts[bounds[panel]], starts[bounds[panel + 1]])
+        if matrix.indices.dtype != np.int32:
+            items[part] = matrix.indices[part]
+        equal[panel] = (data[part] == data[:1]).all()
+
+    share(panels, range(threads), inspect)
+    binary = equal.all() and data[:1].all() and np.isfinite(data[:1]).all()
+    weights = None if binary else np.require(data, np.float64, "CW")
+
+    def total(_: int, panel: int) -> None:
+        users = starts[bounds[panel] : bounds[panel + 1] + 1]
+        clean[panel] = _add_squares(users, items, weights, squares[panel])
+
+    share(panels, range(threads), total)
+    return Ratings(starts, items, weights, squares.sum(axis=0)) if clean.all() else None
+
+
+@kernel
+def _add_squares(starts: Array, items: Array, weights: Array | None, squares: Array) -> bool:
+    """Return whether every user's items rise strictly and no weight is 0."""
+    for user in range(len(starts) - 1):
+        if not 0 <= starts[user] <= starts[user + 1] <= len(items):
+            return False
+        previous = -1
+        for entry in range(np.uint32(starts[user]), np.uint32(starts[user + 1])):
+            item = items[entry]
+            if not previous < item < len(squares):
+                return False
+            previous = item
+            if weights is None:
+                squares[item] += 1
+            elif weights[entry] == 0:
+                return False
+            else:
+                squares[item] += weights[entry] * weights[entry]
+    return True
