@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from whitebox_daemon.trials import warden
+import whitebox_daemon
 from whitebox_daemon.trials.environment import trial_environment
 from whitebox_daemon.trials.memory import available_bytes
 from whitebox_daemon.trials.tree import TreeMeter
@@ -30,6 +30,11 @@ _FASTEST_BYTES_PER_SECOND = 8 << 30
 _KILL_SECONDS = 3.0
 _STDERR_BYTES = 8192
 _ERROR_CHARACTERS = 300
+_WARDEN = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from whitebox_daemon.trials.warden import main; main(int(sys.argv[2]))"
+)
+_INSTALLED_IN = str(Path(whitebox_daemon.__file__).parent.parent)
 
 
 @dataclass(frozen=True)
@@ -45,17 +50,19 @@ class Finished:
     """Negative for a signal, and None when we killed it."""
     stderr: str = ""
     """Its last few thousand characters."""
+    waited_seconds: float = 0.0
+    """The longest that one of its processes stood in line for a processor."""
 
 
 class Running:
     """Leaving the context kills whatever is left of the trial."""
 
-    def __init__(self, command: list[str], env: dict[str, str], folder: Path, stdin: bool) -> None:
+    def __init__(self, request: bytes, stdin: bool) -> None:
         self._started = time.monotonic()
         self._line, theirs = socket.socketpair()
         with theirs:
             self._warden = subprocess.Popen(
-                [sys.executable, "-I", "-S", warden.__file__, str(theirs.fileno())],
+                [sys.executable, "-I", "-S", "-c", _WARDEN, _INSTALLED_IN, str(theirs.fileno())],
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -64,7 +71,7 @@ class Running:
                 env=trial_environment({}),
                 start_new_session=True,
             )
-        self._line.sendall(marshal.dumps((command, env, str(folder))))
+        self._line.sendall(request)
         assert self._warden.stderr
         self._stderr = self._warden.stderr
         os.set_blocking(self._stderr.fileno(), False)
@@ -102,7 +109,16 @@ class Running:
         stderr = self._tail.decode(errors="replace")
         outcome, error = stopped if stopped and code is None else _judge(code, stderr)
         peak_bytes = max(largest_bytes, self._meter.peak_bytes)
-        return Finished(outcome, wall_seconds, cpu_seconds, peak_bytes, error, code, stderr)
+        return Finished(
+            outcome,
+            wall_seconds,
+            cpu_seconds,
+            peak_bytes,
+            error,
+            code,
+            stderr,
+            self._meter.waited_seconds,
+        )
 
     def _watch(
         self, seconds: float, memory_bytes: int, interrupted: Callable[[], str | None]
@@ -184,6 +200,10 @@ def start(
     folder: Path | None,
     scratch: Path,
     stdin: bool = False,
+    own_sockets_only: bool = False,
 ) -> Running:
     """Run `command` in `folder`, or else in `scratch`. `env` is the workload's own additions."""
-    return Running(list(map(str, command)), trial_environment(env), folder or scratch, stdin)
+    words, start_in = list(map(str, command)), str(folder or scratch)
+    return Running(
+        marshal.dumps((words, trial_environment(env), start_in, own_sockets_only)), stdin
+    )

@@ -28,12 +28,16 @@ class TreeMeter:
         self._split_pids: set[int] = set()
         self._repeated_bytes = 0
         self.peak_bytes = 0
+        self.waited_seconds = 0.0
         self.pids: list[int] = []
 
     def sample(self) -> float:
         """Take a reading. Returns the shortest pause that keeps the watching cheap."""
         started = time.thread_time()
         tree = self._walk()
+        for pid in tree:
+            for nanoseconds in read_proc(f"{pid}/schedstat").split()[1:2]:
+                self.waited_seconds = max(self.waited_seconds, int(nanoseconds) / 1e9)
         pause = (time.thread_time() - started) / _SHARE_OF_A_CORE
         self.peak_bytes = max([self.peak_bytes, *(sizes[b"VmHWM"] for sizes in tree.values())])
         if len(tree) > 1:

@@ -4,7 +4,7 @@ It adopts every orphan of the trial, so no fork, new session or double fork esca
 socket to the daemon closes, as it does even on kill -9, it kills them all. Being small, it also
 keeps the daemon's own peak out of the trial's `ru_maxrss`, which a child inherits.
 
-It is run by path under `python -I -S`, and imports nothing that takes long.
+It runs under `python -I -S`, and imports nothing that takes long.
 """
 
 import ctypes
@@ -13,8 +13,11 @@ import os
 import resource
 import select
 import signal
-import sys
 import time
+
+TYPE_CHECKING = False  # Importing `typing` would take longer than all the rest.
+if TYPE_CHECKING:
+    from whitebox_daemon.trials.sockets import SocketGate
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _prctl = ctypes.CDLL(None).prctl
@@ -77,15 +80,31 @@ def _start(command: list[str], env: dict[str, str], folder: str) -> int:
     return pid
 
 
-def _wait(trial: int, line: int, signals: int) -> int | None:
+def _wait(trial: int, line: int, signals: int, gate: "SocketGate | None") -> int | None:
     """The trial's exit code, or None when it is to be killed."""
-    while line not in select.select([line, signals], [], [])[0]:
-        if set(os.read(signals, 4096)) != {signal.SIGCHLD}:
+    events = select.poll()
+    for source in (line, signals, *([gate.fileno()] if gate else [])):
+        events.register(source, select.POLLIN)
+    while line not in (ready := dict(events.poll())):
+        if gate and gate.fileno() in ready:
+            gate.answer()
+        if signals in ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}:
             return None
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == trial:
                 return os.waitstatus_to_exitcode(ended[1])
     return None
+
+
+def _close_host_sockets(line: int) -> "SocketGate":
+    from whitebox_daemon.trials.sockets import SocketGate
+
+    try:
+        return SocketGate()
+    except (OSError, AttributeError) as error:
+        os.write(2, f"can't filter sockets; it takes libseccomp 2.5, Linux 5.5: {error}".encode())
+        os.write(line, marshal.dumps((126, 0.0, 0.0, 0)))
+        os._exit(0)
 
 
 def _kill_all() -> None:
@@ -111,20 +130,17 @@ def main(line: int) -> None:
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     with open(line, "rb", closefd=False) as request:
-        command, env, folder = marshal.load(request)
+        command, env, folder, own_sockets_only = marshal.load(request)
+    gate = _close_host_sockets(line) if own_sockets_only else None
     started = time.monotonic()
     trial = _start(command, env, folder)
     os.close(0)
     try:
-        code = _wait(trial, line, signals)
+        code = _wait(trial, line, signals, gate)
         wall_seconds = time.monotonic() - started
     finally:
         _kill_all()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     report = (code, wall_seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
     os.write(line, marshal.dumps(report))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
     os._exit(0)
