@@ -10,6 +10,7 @@ from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import Quota
 
 Resource = Literal["time", "memory"]
+RunOutcome = Literal["succeeded", "failed", "killed", "out_of_memory", "timed_out"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class RealRun:
     """A real retrain. Unless it `succeeded`, its costs are lower bounds."""
 
     finished_seconds: float
-    outcome: Literal["succeeded", "failed", "killed", "out_of_memory", "timed_out"]
+    outcome: RunOutcome
     definition: str
     shape: Shape | None
     wall_seconds: float | None
