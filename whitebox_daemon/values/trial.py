@@ -1,10 +1,12 @@
 """What trials measured."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from whitebox_daemon.values.neighbors import NeighborStudy
 from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.workload import Quota
 
 Outcome = Literal["done", "failed", "timed_out", "out_of_memory", "interrupted"]
 
@@ -25,6 +27,17 @@ class Measure:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """How a model of user and item means did on a trial's held-out ratings."""
+
+    rmse: float
+    thinness: float
+    """Grows as the held-out ratings' users and items have fewer ratings to learn from."""
+    doubt: float = 0.0
+    """The standard error of the difference between the algorithm's RMSE and this one."""
+
+
+@dataclass(frozen=True)
 class Trial:
     """One fresh process on one sample. Unless it is `done`, its costs are lower bounds."""
 
@@ -37,6 +50,7 @@ class Trial:
     error: str | None = None
     rmse: float | None = None
     """On held-out ratings, in trials that measure quality."""
+    reference: Reference | None = None
 
 
 @dataclass(frozen=True)
@@ -54,3 +68,6 @@ class Evidence:
     """Measured for an ItemKNN workload that is over its time quota."""
     plain_verdict: bool = False
     """The round stopped early because the verdict was plain, so another quota needs another round."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    quota: Quota = field(default_factory=Quota)
+    """The workload's parameters and quota when the round ran."""
