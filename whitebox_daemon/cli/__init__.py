@@ -51,7 +51,9 @@ def _no_command(words: Sequence[str]) -> int:
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
-    """A module may set FAULT_EXIT_CODE, for bad usage and for errors."""
+    """A module may set FAULT_EXIT_CODE, for bad usage and for errors, and TAKES_COMMAND, to get
+    the words after `--` untouched as `command`.
+    """
     module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
     fault_code = getattr(module, "FAULT_EXIT_CODE", 2)
 
@@ -61,7 +63,9 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
     parser = Parser(prog=f"whitebox {name}", description=COMMANDS[name], allow_abbrev=False)
     module.add_arguments(parser)
-    parser.set_defaults(run=module.run, fault_code=fault_code)
+    parser.set_defaults(
+        run=module.run, fault_code=fault_code, takes_command=hasattr(module, "TAKES_COMMAND")
+    )
     return parser
 
 
@@ -69,7 +73,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     if not words or words[0] not in COMMANDS:
         return _no_command(words)
-    arguments = command_parser(words[0]).parse_args(words[1:])
+    parser = command_parser(words[0])
+    end = words.index("--") if "--" in words and parser.get_default("takes_command") else len(words)
+    arguments = parser.parse_args(words[1:end], argparse.Namespace(command=words[end + 1 :]))
     try:
         return int(arguments.run(arguments))
     except WhiteboxError as error:

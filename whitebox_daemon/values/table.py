@@ -20,10 +20,17 @@ class Shape:
     largest_item_id: int | None = None
     id_bytes: float = 0.0
     """Mean length, over ratings, of the user id plus the item id as text."""
+    largest_user_degree: int = 0
 
     @property
     def density(self) -> float:
         return self.ratings / (self.users * self.items) if self.ratings else 0.0
+
+    def has_ids_like(self, other: "Shape") -> bool:
+        """Loading costs follow the ids' type and, where they are text, their length."""
+        mine = (self.largest_user_id is None, self.largest_item_id is None)
+        theirs = (other.largest_user_id is None, other.largest_item_id is None)
+        return mine == theirs and not (any(mine) and self.id_bytes > other.id_bytes + 4)
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class Evidence:
     neighbors: NeighborStudy | None = None
     """Measured for an ItemKNN workload that is over its time quota."""
     plain_verdict: bool = False
-    """The round stopped early because the verdict was plain, so another quota needs another round."""
+    """The round stopped early on a plain verdict, so another quota needs another round."""
     params: Mapping[str, Any] = field(default_factory=dict)
     quota: Quota = field(default_factory=Quota)
     """The workload's parameters and quota when the round ran."""

@@ -89,6 +89,13 @@ class Workload:
         return self.python or sys.executable
 
     @property
+    def method(self) -> str:
+        """The name of its planner in `trials`, and of its model in `forecasting`."""
+        if self.script:
+            return "script"
+        return "slices" if self.model == "default" else "paper"
+
+    @property
     def definition(self) -> str:
         """A digest of the settings that decide what a retrain costs."""
         command = self.script.command if self.script else None

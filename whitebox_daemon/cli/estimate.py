@@ -1,0 +1,78 @@
+"""`whitebox estimate`: one forecast, with no config and no stored state."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+from whitebox_daemon.cli import options
+from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.render import forecast_text
+from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
+from whitebox_daemon.forecasting.outlook import forecast
+from whitebox_daemon.values.document import forecast_json
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.trial import Evidence
+from whitebox_daemon.values.workload import Script, Workload
+
+TAKES_COMMAND = True
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "For your own script, end with -- COMMAND..., where {ratings} is the sample."
+    add_table_arguments(parser)
+    parser.add_argument("--algorithm", metavar="A", help="such as surprise.SVD")
+    options.add_quota_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write the plots")
+    options.add_workload_arguments(parser)
+    add = parser.add_argument_group("your own script").add_argument
+    add(
+        "--output-folder",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="where else it saves",
+    )
+    add("--no-sandbox", action="store_true", help="let trials change files and reach the network")
+
+
+def _workload(arguments: argparse.Namespace) -> Workload:
+    if bool(arguments.algorithm) == bool(arguments.command):
+        raise WhiteboxError("give either --algorithm A or, for your own script, -- COMMAND...")
+    if arguments.algorithm:
+        return options.workload_from(arguments, arguments.algorithm)
+    folders = tuple(folder.absolute() for folder in arguments.output_folder)
+    script = Script(tuple(arguments.command), not arguments.no_sandbox, folders)
+    return options.workload_from(arguments, None, script)
+
+
+def _write_report(path: Path, workload: Workload, evidence: Evidence, result: Forecast) -> None:
+    from whitebox_daemon.values.status import Snapshot, TableStatus, WorkloadStatus
+    from whitebox_daemon.web.report import render_report
+
+    status = WorkloadStatus(workload, result, trials=evidence.trials)
+    snapshot = Snapshot({workload.table: TableStatus(result.shape)}, {workload.name: status})
+    options.write_file(path, render_report(snapshot))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    workload = _workload(arguments)
+    with opened(table_settings(arguments)) as bench:
+        table, shape, evidence = bench.table, bench.shape, bench.gather(workload)
+        result = forecast(workload, shape, evidence, time.time(), exported=table.exported)
+        if arguments.report or result.verdict in ("at_risk", "over"):
+            # Growth takes another pass over the table, so only when there is a use for it.
+            past = table.backfill()
+            result = forecast(
+                workload, shape, evidence, time.time(), shapes=past, exported=table.exported
+            )
+    if arguments.json:
+        print(json.dumps(forecast_json(result), indent=2))
+    else:
+        print(forecast_text(workload.name, result))
+    if arguments.report:
+        _write_report(arguments.report, workload, evidence, result)
+    return 0

@@ -1,0 +1,61 @@
+"""A counted table to run trials on, for the commands that keep no state."""
+
+import contextlib
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from whitebox_daemon.cli.render import progress_line
+from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.tables import Table, open_table
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.trials.gather import gather_evidence
+from whitebox_daemon.trials.guard import GuardSettings, obstacle
+from whitebox_daemon.trials.runner import Interrupted
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import Sampler, Shape
+from whitebox_daemon.values.trial import Evidence
+from whitebox_daemon.values.workload import Workload
+
+
+@dataclass(frozen=True)
+class Bench:
+    table: Table
+    shape: Shape
+    sampler: Sampler
+    scratch: Path
+    progress: Callable[[str], None]
+
+    def gather(self, workload: Workload) -> Evidence:
+        try:
+            return gather_evidence(
+                workload,
+                self.shape,
+                self.sampler,
+                self.scratch,
+                predict=predict,
+                interrupted=lambda: obstacle(GuardSettings(), None, time.time()),
+                progress=lambda text: self.progress(f"{workload.name}: {text}"),
+            )
+        except Interrupted as reason:
+            raise WhiteboxError(f"the trials had to stop: {reason}") from reason
+
+
+@contextlib.contextmanager
+def opened(settings: TableSettings) -> Iterator[Bench]:
+    # Samples are personal data, so being told to end must still remove them.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    with (
+        progress_line() as progress,
+        tempfile.TemporaryDirectory(prefix="whitebox-") as folder,
+        open_table(settings) as table,
+    ):
+        progress("counting the table")
+        shape = table.scan()
+        with table.sampler(Path(folder)) as sampler:
+            yield Bench(table, shape, sampler, Path(folder), progress)

@@ -1,0 +1,96 @@
+"""A forecast as text that reads at a glance, and progress on a terminal."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from whitebox_daemon.values.cost import Estimate
+from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.units import format_duration, format_size
+
+_COLORS = {"fits": 32, "at_risk": 33, "over": 31}
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """One line on standard error that each message replaces. Silent unless that is a terminal."""
+
+    def show(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        show("")
+
+
+def _headline(name: str, verdict: str) -> str:
+    word = verdict.upper().replace("_", " ")
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        word = f"\x1b[1;{_COLORS.get(verdict, 39)}m{word}\x1b[0m"
+    return f"{word}  {name}"
+
+
+def _row(
+    label: str,
+    estimate: Estimate | None,
+    spell: Callable[[float], str],
+    limit: float | None = None,
+    least: float = 0.0,
+) -> str:
+    if estimate:
+        figures = (
+            f"{spell(estimate.expected):<10} ({spell(estimate.low)} to {spell(estimate.high)})"
+        )
+    else:
+        figures = f"at least {spell(least)}" if least else "unknown"
+    share = f"{estimate.expected / limit:.0%} of " if estimate and limit else ""
+    quota = f"{share}quota {spell(limit)}" if limit else ""
+    return f"  {label:<8} {figures:<36} {quota}".rstrip()
+
+
+def _day(timestamp_seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(timestamp_seconds))
+
+
+def forecast_text(name: str, forecast: Forecast) -> str:
+    cost, quota, shape = forecast.cost, forecast.quota, forecast.shape
+    lines = [_headline(name, forecast.verdict)]
+    if shape:
+        rejected = f", {shape.rejected_rows:,} rows rejected" if shape.rejected_rows else ""
+        counts = f"{shape.ratings:,} ratings, {shape.users:,} users, {shape.items:,} items"
+        lines.append(f"  table    {counts}{rejected}")
+    if forecast.next_run_seconds:
+        moment = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(forecast.next_run_seconds))
+        lines.append(f"  for      the run at {moment}")
+    lines += [
+        _row("time", cost.time_seconds, format_duration, quota.time_seconds, cost.least_seconds),
+        _row("memory", cost.memory_bytes, format_size, quota.memory_bytes, cost.least_bytes),
+    ]
+    optional = {
+        "cpu": (cost.cpu_seconds, format_duration),
+        "rmse": (forecast.rmse, "{:.3f}".format),
+        "energy": (forecast.energy_kwh, lambda kwh: f"{kwh * 1000:.3g} Wh"),
+        "price": (forecast.price, "{:.3g}".format),
+    }
+    lines += [_row(label, *pair) for label, pair in optional.items() if pair[0]]
+    phases = [
+        f"{phase.name} {format_duration(phase.time_seconds.expected)}, "
+        f"{format_size(phase.memory_bytes.expected)}"
+        for phase in cost.phases
+        if phase.time_seconds and phase.memory_bytes
+    ]
+    if phases:
+        lines.append(f"  phases   {' > '.join(phases)}")
+    lines.append(f"  why      {forecast.reason}")
+    for breach in forecast.breaches:
+        latest = _day(breach.latest_seconds) if breach.latest_seconds else "never"
+        between = f"{_day(breach.earliest_seconds)} to {latest}"
+        lines.append(f"  breach   {breach.resource} on {_day(breach.expected_seconds)} ({between})")
+    if forecast.retrain_due:
+        lines.append(f"  due      {forecast.retrain_due}")
+    lines += [f"  remedy   {remedy.text}" for remedy in forecast.remedies]
+    return "\n".join(lines)

@@ -1,0 +1,154 @@
+"""The default model: each term's units for the table, times what a unit cost in the trials."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from whitebox_daemon.forecasting.unit_costs import UnitCosts, unit_costs
+from whitebox_daemon.values.cost import Cost, Estimate, Phase
+from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.trial import Evidence
+from whitebox_daemon.values.units import format_duration, format_size
+from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.worker import algorithms
+from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Params, Term
+
+_Z_90 = 1.645
+# Standard deviations of a time's logarithm. Two runs of one retrain differ by the first. The
+# others are for each e-fold that a unit cost is carried, in table size and in parameters.
+_RUN_SIGMA = 0.05
+_SIZE_SIGMA = 0.03
+_PARAMETER_SIGMA = 0.15
+# Memory's margins: the allocator's slack, then shares of the whole and of what was extrapolated.
+_SLACK_BYTES = 6 << 20
+_MEMORY_MARGIN = 0.01
+_EXTRAPOLATED_MARGIN = 0.015
+_DISTURBED_SHARE = 0.1
+
+
+class _Piece(NamedTuple):
+    term: Term
+    wall_seconds: float
+    cpu_seconds: float
+    own_sigma: float
+    """Measuring noise, which is independent between pieces."""
+    shared_sigma: float
+    """The error of carrying unit costs, which moves all pieces one way."""
+
+
+def _piece(term: Term, costs: UnitCosts, shape: Shape, distance: float) -> _Piece:
+    unit = costs.units[term.name]
+    folds = math.log(shape.ratings / unit.ratings)
+    drift = unit.drift * max(0.0, folds) if term.drifts else 0.0
+    shared = math.hypot(_SIZE_SIGMA * abs(folds) if term.phase != "start" else 0, drift / 2)
+    if term.phase == "fit":
+        shared = math.hypot(shared, _PARAMETER_SIGMA * distance)
+    units = term.units * math.exp(drift)
+    return _Piece(term, unit.wall_seconds * units, unit.cpu_seconds * units, unit.sigma, shared)
+
+
+def _pieces(
+    algorithm: Algorithm, workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
+) -> list[_Piece] | None:
+    distance = algorithm.distance(evidence.params, workload.params)
+    terms = [
+        Term("start", 1, "starting Python and its libraries", "start", drifts=False),
+        Term("exit", 1, "starting Python and its libraries", "start", drifts=False),
+        Term("release", shape.ratings, f"loading {shape.ratings:,} ratings", "load"),
+        *(term for term in algorithm.terms(workload.params, shape) if term.units),
+    ]
+    if distance is None or any(term.name not in costs.units for term in terms):
+        return None
+    repeats = float(workload.fits)
+    if costs.whole_fit:
+        # The whole fit was timed, so the slices only say how it divides among the terms.
+        whole_shape, whole_seconds = costs.whole_fit
+        sliced = algorithm.terms(evidence.params, whole_shape)
+        fit = [term for term in sliced if term.phase == "fit" and term.units]
+        modelled = sum(_piece(term, costs, whole_shape, 0).wall_seconds for term in fit)
+        repeats *= whole_seconds / max(modelled, 1e-9)
+    terms = [t._replace(units=t.units * repeats) if t.phase == "fit" else t for t in terms]
+    return [_piece(term, costs, shape, distance) for term in terms]
+
+
+def _times(pieces: Sequence[_Piece], costs: UnitCosts) -> tuple[Estimate, Estimate]:
+    wall = max(sum(piece.wall_seconds for piece in pieces), 1e-9)
+    own = math.hypot(*(piece.wall_seconds * piece.own_sigma for piece in pieces)) / wall
+    shared = sum(piece.wall_seconds * piece.shared_sigma for piece in pieces) / wall
+    sigma = math.hypot(_RUN_SIGMA, own, shared, costs.waited_share / 3)
+    factors = Estimate(1, math.exp(-_Z_90 * sigma), math.exp(_Z_90 * sigma))
+    return factors.scaled(wall), factors.scaled(sum(piece.cpu_seconds for piece in pieces))
+
+
+def _bounded(expected: float, extrapolated_bytes: float, folds: float) -> Estimate:
+    carried = abs(extrapolated_bytes) * _EXTRAPOLATED_MARGIN * (1 + abs(folds))
+    margin = _SLACK_BYTES + _MEMORY_MARGIN * expected + carried
+    return Estimate(expected, max(0.0, expected - margin), expected + margin)
+
+
+def _allocated(algorithm: Algorithm, params: Params, shape: Shape) -> float:
+    return sum(each.size_bytes for each in algorithm.allocations(params, shape))
+
+
+def _memory(
+    algorithm: Algorithm, workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
+) -> tuple[Estimate, Estimate]:
+    """The peaks by the end of loading and of fitting."""
+    sample, loaded = costs.sample, costs.loaded
+    more = loaded.kept_bytes / sample.ratings * (shape.ratings - sample.ratings)
+    more += algorithm.entity_bytes(shape) - algorithm.entity_bytes(sample)
+    load = max(loaded.peak_bytes + more, costs.start_bytes)
+    fit = _allocated(algorithm, workload.params, shape)
+    if costs.fitted_bytes:
+        # What the formulas miss at the sample's size, such as the library's code, is carried over.
+        fit += (
+            costs.fitted_bytes - loaded.peak_bytes - _allocated(algorithm, evidence.params, sample)
+        )
+    fit = max(fit, 0.0)
+    if workload.fits > 1:
+        fit += algorithm.model_bytes(workload.params, shape)
+    folds = math.log(shape.ratings / sample.ratings)
+    return _bounded(load, more, folds), _bounded(load + fit, more, folds)
+
+
+def _reason(
+    pieces: Sequence[_Piece] | None, allocations: Sequence[Allocation], costs: UnitCosts
+) -> str:
+    memory = f"{format_size(max(allocations).size_bytes)} of memory to {max(allocations).text}"
+    if pieces is None:
+        return f"The trials don't cover the time of these parameters; it gives {memory}."
+    seconds: dict[str, float] = {}
+    for piece in pieces:
+        seconds[piece.term.text] = seconds.get(piece.term.text, 0.0) + piece.wall_seconds
+    longest = max(seconds, key=seconds.__getitem__)
+    disturbed = (
+        " (other load disturbed the trials)" if costs.waited_share > _DISTURBED_SHARE else ""
+    )
+    return f"{format_duration(seconds[longest])} go to {longest}, and {memory}{disturbed}."
+
+
+def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+    algorithm = algorithms.find(str(workload.algorithm))
+    costs = unit_costs(evidence.trials)
+    pieces = _pieces(algorithm, workload, shape, evidence, costs)
+    load_bytes, peak_bytes = _memory(algorithm, workload, shape, evidence, costs)
+
+    def times(*phases: str) -> tuple[Estimate, Estimate] | tuple[None, None]:
+        if pieces is None:
+            return None, None
+        return _times([piece for piece in pieces if piece.term.phase in phases], costs)
+
+    peaks = {"start": _bounded(costs.start_bytes, 0, 0), "load": load_bytes, "fit": peak_bytes}
+    allocations = [
+        *algorithm.allocations(workload.params, shape),
+        Allocation(
+            load_bytes.expected - costs.start_bytes, f"the {shape.ratings:,} loaded ratings"
+        ),
+        Allocation(costs.start_bytes, "Python and its libraries"),
+    ]
+    return Cost(
+        _reason(pieces, allocations, costs),
+        *times(*peaks),
+        memory_bytes=peak_bytes,
+        phases=tuple(Phase(name, *times(name), peak) for name, peak in peaks.items()),
+    )

@@ -1,0 +1,95 @@
+"""What one unit of each kind of work cost in a round of trials."""
+
+import functools
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.trial import Measure, Trial
+
+# The noise of one timing, as the standard deviation of its logarithm, until repeats show more.
+_TIMING_SIGMA = 0.04
+_OUTLIER_FACTOR = 1.5
+_STEEPEST_DRIFT = 0.3
+
+
+@dataclass(frozen=True)
+class UnitCost:
+    wall_seconds: float
+    cpu_seconds: float
+    sigma: float
+    ratings: int
+    """The size of the sample that it was measured on."""
+    drift: float
+    """It grows with this power of the table's size."""
+
+
+@dataclass(frozen=True)
+class UnitCosts:
+    units: Mapping[str, UnitCost]
+    sample: Shape
+    start_bytes: float
+    loaded: Measure
+    fitted_bytes: int | None
+    whole_fit: tuple[Shape, float] | None
+    """The sample that was fitted to the end, and the seconds that took."""
+    waited_share: float
+    """The part of the largest trial's time that other load took."""
+
+
+def _own_seconds(measure: Measure) -> float:
+    return measure.wall_seconds - measure.waited_seconds
+
+
+def _measures(trial: Trial, name: str) -> list[Measure]:
+    return [each for each in trial.measures if each.name == name]
+
+
+def _mean(measures: Sequence[Measure]) -> tuple[float, float, float]:
+    """Wall and CPU seconds a unit, and their standard error, without the disturbed repeats."""
+    typical = statistics.median_low(_own_seconds(each) / each.units for each in measures)
+    kept = [
+        each for each in measures if _own_seconds(each) / each.units <= _OUTLIER_FACTOR * typical
+    ]
+    costs = [_own_seconds(each) / each.units for each in kept]
+    wall = statistics.fmean(costs)
+    spread = statistics.pstdev(costs) / wall if wall else 0.0
+    cpu = statistics.fmean(each.cpu_seconds / each.units for each in kept)
+    return wall, cpu, max(spread, _TIMING_SIGMA) / math.sqrt(len(kept))
+
+
+def _unit_cost(name: str, trials: Sequence[Trial]) -> UnitCost:
+    having = [trial for trial in trials if _measures(trial, name)]
+    small, large = having[0], having[-1]
+    if name in ("start", "exit"):
+        # The same work in every trial, and slower in one that started beside the scan.
+        quickest = min(_mean(_measures(trial, name)) for trial in having)
+        return UnitCost(*quickest, large.shape.ratings, 0.0)
+    wall, cpu, sigma = _mean(_measures(large, name))
+    before = _mean(_measures(small, name))[0]
+    folds = math.log(large.shape.ratings / small.shape.ratings)
+    drift = math.log(wall / before) / folds if folds > 1 and wall and before else 0.0
+    return UnitCost(
+        wall, cpu, sigma, large.shape.ratings, min(max(drift / 2, 0.0), _STEEPEST_DRIFT)
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def unit_costs(trials: tuple[Trial, ...]) -> UnitCosts:
+    timed = [trial for trial in trials if trial.outcome == "done" and _measures(trial, "release")]
+    largest = timed[-1]
+    names = {each.name for trial in timed for each in trial.measures}
+    whole = _measures(largest, "fit")
+    fitted = whole or _measures(largest, "fitted")
+    wall = sum(each.wall_seconds for each in largest.measures)
+    return UnitCosts(
+        units={name: _unit_cost(name, timed) for name in names},
+        sample=largest.shape,
+        start_bytes=_measures(largest, "start")[0].kept_bytes,
+        loaded=_measures(largest, "loaded")[0],
+        fitted_bytes=fitted[0].peak_bytes if fitted else None,
+        whole_fit=(largest.shape, _own_seconds(whole[0])) if whole else None,
+        waited_share=sum(each.waited_seconds for each in largest.measures) / wall,
+    )

@@ -1,0 +1,69 @@
+"""One round of trials, and when another is due."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from whitebox_daemon.trials.fingerprint import fingerprint
+from whitebox_daemon.trials.runner import Predict, Runner
+from whitebox_daemon.values.table import Sampler, Shape
+from whitebox_daemon.values.trial import Evidence, Trial
+from whitebox_daemon.values.workload import Workload
+
+# Within this factor, stored trials are carried to the new shape with slightly wider bounds.
+_OUTGROWN_FACTOR = 1.5
+
+
+def _run(planner: str, runner: Runner) -> tuple[Trial, ...]:
+    return tuple(importlib.import_module(f"{__package__}.{planner}").run_trials(runner))
+
+
+def _failure(trials: Sequence[Trial]) -> str | None:
+    if not trials:
+        return "No trial could be run within the budget and the memory cap."
+    last = trials[-1]
+    if last.outcome == "failed":
+        return f"The trial on {last.shape.ratings:,} ratings failed: {last.error}"
+    if all(trial.outcome != "done" for trial in trials):
+        return f"The trial on {last.shape.ratings:,} ratings was stopped: {last.error}"
+    return None
+
+
+def gather_evidence(
+    workload: Workload,
+    shape: Shape,
+    sampler: Sampler,
+    scratch: Path,
+    *,
+    predict: Predict,
+    interrupted: Callable[[], str | None] = lambda: None,
+    progress: Callable[[str], None] = lambda text: None,
+) -> Evidence:
+    """A trainer's failure becomes `Evidence.error`. Raises Interrupted when told to give way."""
+    mark = fingerprint(workload)
+    runner = Runner(workload, shape, sampler, scratch, predict, interrupted, progress)
+    trials = _run(workload.method, runner) if shape.ratings else ()
+    error = _failure(trials) if shape.ratings else "The table has no ratings."
+    quality = _run("quality", runner) if workload.predict_rmse and not error else ()
+    return Evidence(
+        fingerprint=mark,
+        table_shape=shape,
+        trials=trials,
+        spent_seconds=runner.spent_seconds,
+        error=error,
+        quality_trials=quality,
+        plain_verdict=runner.plain_verdict,
+        params=workload.params,
+        quota=workload.quota,
+    )
+
+
+def is_outgrown(evidence: Evidence, workload: Workload, shape: Shape) -> bool:
+    then = evidence.table_shape
+    counts = [(getattr(then, name), getattr(shape, name)) for name in ("ratings", "users", "items")]
+    resized = any(max(pair) > _OUTGROWN_FACTOR * min(pair) for pair in counts)
+    # The quota decided how soon the round stopped, or was the cap at which a trial was killed.
+    cut_short = evidence.plain_verdict or any(trial.outcome != "done" for trial in evidence.trials)
+    return (
+        resized or not shape.has_ids_like(then) or (cut_short and evidence.quota != workload.quota)
+    )

@@ -1,0 +1,204 @@
+"""What every algorithm tells Whitebox: its options, its cost terms, and how to load and train."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NamedTuple
+
+if TYPE_CHECKING:
+    from whitebox_daemon.values.table import Shape
+
+    from ..meter import Meter
+
+Params = Mapping[str, Any]
+
+
+class Term(NamedTuple):
+    """`units` of one kind of work. Measures of the same `name` give the cost of a unit."""
+
+    name: str
+    units: float
+    text: str
+    """Names the work in a sentence: "comparing 1,000 pairs"."""
+    phase: str = "fit"
+    drifts: bool = True
+    """A unit gets dearer as the loaded data outgrows the processor's caches."""
+    once_a_trial: bool = False
+    """A trial must do this work for its whole sample at least once, so it limits the sample."""
+
+
+class Allocation(NamedTuple):
+    size_bytes: float
+    text: str
+
+
+class Option(NamedTuple):
+    default: Any
+    accepts: Callable[[Any], bool]
+    kind: str
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool) and abs(value) < 1e15
+
+
+def count(default: int | None, least: int = 1) -> Option:
+    def accepts(value: Any) -> bool:
+        return _is_number(value) and isinstance(value, int) and value >= least
+
+    return Option(default, accepts, f"a whole number from {least}")
+
+
+def number(default: float | None) -> Option:
+    return Option(default, _is_number, "a number")
+
+
+def flag(default: bool) -> Option:
+    return Option(default, lambda value: isinstance(value, bool), "true or false")
+
+
+def choice(*names: str) -> Option:
+    """The first is the default."""
+    return Option(names[0], lambda value: value in names, "one of " + ", ".join(names))
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> ValueError:
+    import difflib
+
+    names = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    hint = f"did you mean {names[close[0]]}?" if close else f"known: {', '.join(names.values())}"
+    return ValueError(f"unknown {what} {name!r}; {hint if names else 'it takes none'}")
+
+
+def flatten(params: Params) -> dict[str, Any]:
+    """Nested parameters under dotted names."""
+    flat = {}
+    for name, value in params.items():
+        if isinstance(value, Mapping):
+            flat.update({f"{name}.{inner}": each for inner, each in flatten(value).items()})
+        else:
+            flat[str(name)] = value
+    return flat
+
+
+def changed(params: Params, changes: Params) -> dict[str, Any]:
+    """A copy of `params` with `changes`, whose names may be dotted."""
+    result: dict[str, Any] = {}
+    for dotted, value in {**flatten(params), **flatten(changes)}.items():
+        *parents, name = dotted.split(".")
+        level = result
+        for parent in parents:
+            if not isinstance(level.get(parent), dict):
+                level[parent] = {}
+            level = level[parent]
+        level[name] = value
+    return result
+
+
+class Algorithm(ABC):
+    """The first half is arithmetic for the daemon. The second half runs in the worker."""
+
+    name: str
+    options: Mapping[str, Option]
+    """By dotted name."""
+    distributions: tuple[str, ...]
+    """The installed packages whose versions are part of the fingerprint."""
+    loaders: tuple[str, ...] = ("pandas",)
+    repeats: tuple[str, ...] = ()
+    """Options that only repeat the same work, as epochs do."""
+    sizes: tuple[str, ...] = ()
+    """Options that change how much work each step is, as factors do."""
+    free: tuple[str, ...] = ()
+    """Options that don't change the cost."""
+
+    def settings(self, params: Params) -> dict[str, Any]:
+        """Every option's value, by dotted name."""
+        return {**{name: each.default for name, each in self.options.items()}, **flatten(params)}
+
+    def check(self, params: Params) -> None:
+        for name, value in flatten(params).items():
+            option = self.options.get(name)
+            if option is None:
+                raise unknown_name(f"{self.name} parameter", name, self.options)
+            if not (option.accepts(value) or (value is None and option.default is None)):
+                raise ValueError(f"{self.name} parameter {name} is {value!r}, not {option.kind}")
+
+    def levers(self, params: Params) -> dict[str, int]:
+        """The whole-number options that cost less when turned down, with their present values."""
+        settings = self.settings(params)
+        return {name: settings[name] for name in self.repeats + self.sizes}
+
+    def alternatives(self, params: Params) -> list[dict[str, Any]]:
+        """Other changes, by dotted name, that might cost less."""
+        return []
+
+    def distance(self, measured: Params, wanted: Params) -> float | None:
+        """How far unit costs are carried, in e-folds, or None where they don't carry over."""
+        before, after = self.settings(measured), self.settings(wanted)
+        different = {name for name in before if before[name] != after[name]}
+        if different - {*self.repeats, *self.sizes, *self.free}:
+            return None
+        return sum(abs(math.log(after[name] / before[name])) for name in self.sizes)
+
+    def sampled_side(self, params: Params) -> str:
+        """`users` or `items`. A sample keeps all of the other side, and so its full-size layout."""
+        return "users"
+
+    @abstractmethod
+    def terms(self, params: Params, shape: Shape) -> list[Term]:
+        """The work of loading and of one fit. Start-up and `release` are added for all alike."""
+
+    def entity_bytes(self, shape: Shape) -> float:
+        """The part of the loaded data that follows users and items rather than ratings."""
+        return 0.0
+
+    @abstractmethod
+    def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
+        """What `fit` holds at its peak, on top of the loaded data."""
+
+    def model_bytes(self, params: Params, shape: Shape) -> float:
+        """The fitted model, which a script that fits again may still hold."""
+        return sum(each.size_bytes for each in self.allocations(params, shape))
+
+    def slice_bytes(self, params: Params, sample: Shape) -> float:
+        """The least that `time_slices` needs on top of the loaded sample."""
+        return sum(each.size_bytes for each in self.allocations(params, sample))
+
+    @abstractmethod
+    def import_libraries(self, loader: str) -> None:
+        """Import what a retrain's script imports before it reads the table."""
+
+    @abstractmethod
+    def load(self, job: Any, meter: Meter) -> Any:
+        """Load as a retrain does, recording each term of the phase `load`, then `loaded`.
+
+        `loaded` has the ratings as its units, and as `kept_bytes` the memory that follows them.
+        """
+
+    @abstractmethod
+    def fit(self, params: Params, data: Any) -> Any: ...
+
+    @abstractmethod
+    def time_slices(self, job: Any, data: Any, meter: Meter) -> None:
+        """Record each term of the phase `fit`, in about `job.options["seconds"]`.
+
+        Record a term several times where you can: the spread widens the interval. Record `fitted`
+        at a moment when the process's peak is the one that a whole fit of the sample would have.
+        Record `suspect` to ask for `vet` on a sample of the other side.
+        """
+
+    def vet(self, job: Any, data: Any) -> None:  # noqa: B027
+        """Raise the trainer's own error if these ratings would make it fail."""
+
+
+def read_frame(job: Any) -> Any:
+    """The sample in pandas, with ids typed as they would be for the whole table."""
+    import pandas as pd
+
+    if job.path.endswith(".parquet"):
+        return pd.read_parquet(job.path)
+    largest = {"user": job.table.largest_user_id, "item": job.table.largest_item_id}
+    as_text = {column: str for column, value in largest.items() if value is None}
+    return pd.read_csv(job.path, usecols=[0, 1, 2], dtype=as_text)

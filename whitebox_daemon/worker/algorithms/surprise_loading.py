@@ -1,0 +1,69 @@
+"""From a sample's file to a Surprise trainset, by pandas or by Surprise's own reader."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..meter import Meter, resident_bytes
+from .base import Term, read_frame
+
+if TYPE_CHECKING:
+    from whitebox_daemon.values.table import Shape
+
+# A list's header and spare slots, and the inner id.
+_LIST_AND_ID_BYTES = 64 + 32 + 32
+
+
+class Loaded(NamedTuple):
+    """A retrain's script holds on to both, so a trial does too."""
+
+    dataset: Any
+    trainset: Any
+
+
+def terms(shape: Shape) -> list[Term]:
+    text = f"loading {shape.ratings:,} ratings"
+    return [
+        Term("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
+        Term("index", shape.ratings, text, "load", once_a_trial=True),
+    ]
+
+
+def _dictionary_bytes(entries: int) -> int:
+    """CPython doubles the table when it is two thirds full: 4 bytes a slot and 24 an entry."""
+    slots = 1 << (entries * 3 // 2).bit_length()
+    return 4 * slots + 24 * (slots * 2 // 3)
+
+
+def entity_bytes(shape: Shape) -> float:
+    sides = (shape.users, shape.items)
+    return sum(2 * _dictionary_bytes(side) + _LIST_AND_ID_BYTES * side for side in sides)
+
+
+def dataset_of(frame: Any) -> Any:
+    import surprise
+
+    ratings = frame.iloc[:, 2]
+    reader = surprise.Reader(rating_scale=(ratings.min(), ratings.max()))
+    return surprise.Dataset.load_from_df(frame, reader)
+
+
+def load(job: Any, meter: Meter) -> Loaded:
+    import surprise
+
+    ratings = job.shape.ratings
+    with meter.measuring("read", ratings):
+        if job.loader == "pandas":
+            frame = read_frame(job)
+            # What the parser leaves behind doesn't grow with the table, so only the frame counts.
+            baseline = resident_bytes() - frame.memory_usage(deep=True).sum()
+            dataset = dataset_of(frame)
+        else:
+            baseline = resident_bytes()
+            reader = surprise.Reader(sep=",", skip_lines=1, rating_scale=(0, 5))
+            dataset = surprise.Dataset.load_from_file(job.path, reader)
+    with meter.measuring("index", ratings):
+        trainset = dataset.build_full_trainset()
+    kept_bytes = resident_bytes() - baseline - entity_bytes(job.shape)
+    meter.record("loaded", ratings, kept_bytes=float(kept_bytes))
+    return Loaded(dataset, trainset)

@@ -1,0 +1,36 @@
+"""One trial: `python main.py ALGORITHM LOADER LAUNCHED RESULT_FILE`, then a job as input.
+
+The libraries are imported before the job is read, so that start-up overlaps drawing the sample.
+With no job, the worker only shows that they can be imported.
+"""
+
+import importlib
+import json
+import sys
+import types
+from pathlib import Path
+
+
+def main(algorithm_name: str, loader: str, launched: str, result_file: str) -> None:
+    # Nothing of ours is installed here, and our file names must not hide the user's libraries.
+    folder = str(Path(__file__).resolve().parent)
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    package = sys.modules["whitebox_worker"] = types.ModuleType("whitebox_worker")
+    package.__path__ = [folder]
+
+    meter = importlib.import_module("whitebox_worker.meter").Meter(result_file)
+    algorithm = importlib.import_module("whitebox_worker.algorithms").find(algorithm_name)
+    with meter.reporting():
+        algorithm.import_libraries(loader)
+        meter.record_start(float(launched))
+        line = sys.stdin.readline()
+        if not line:
+            return
+        job = types.SimpleNamespace(**json.loads(line), loader=loader)
+        job.table = types.SimpleNamespace(**job.table)
+        job.shape = types.SimpleNamespace(**job.shape)
+        importlib.import_module(f"whitebox_worker.modes.{job.mode}").run(algorithm, job, meter)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

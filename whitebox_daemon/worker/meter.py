@@ -1,0 +1,100 @@
+"""Clocks and scales for the pieces of a trial."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator, NamedTuple
+
+
+class Span(NamedTuple):
+    """Time that has passed, on three clocks."""
+
+    wall_seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    waited_seconds: float = 0.0
+
+    def minus(self, other: Span) -> Span:
+        return Span(*(max(0.0, mine - theirs) for mine, theirs in zip(self, other)))
+
+    def plus(self, other: Span) -> Span:
+        return Span(*(mine + theirs for mine, theirs in zip(self, other)))
+
+    def times(self, factor: float) -> Span:
+        return Span(*(seconds * factor for seconds in self))
+
+
+def now() -> Span:
+    # The second field is the time spent runnable while something else had the processor.
+    schedule = Path("/proc/self/schedstat")
+    waited = int(schedule.read_text().split()[1]) / 1e9 if schedule.exists() else 0.0
+    return Span(time.monotonic(), time.process_time(), waited)
+
+
+def since(start: Span) -> Span:
+    return now().minus(start)
+
+
+def _status_bytes(field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+
+
+def resident_bytes() -> int:
+    return _status_bytes("VmRSS")
+
+
+def peak_bytes() -> int:
+    """Not `ru_maxrss`, which starts at the parent's peak."""
+    return _status_bytes("VmHWM")
+
+
+class Meter:
+    """Writes a line for each measure at once, so that a killed trial keeps what it had."""
+
+    def __init__(self, result_file: str) -> None:
+        self._path = Path(result_file)
+
+    def write(self, **fields: Any) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps(fields) + "\n")
+
+    def record(
+        self, name: str, units: float, span: Span | None = None, kept_bytes: float = 0.0
+    ) -> None:
+        wall, cpu, waited = span or Span()
+        # Waiting behind the process's own threads is part of the cost, not other load.
+        waited = max(0.0, min(waited, wall - cpu / len(os.sched_getaffinity(0))))
+        self.write(
+            measure={
+                "name": name,
+                "units": units,
+                "wall_seconds": wall,
+                "cpu_seconds": cpu,
+                "waited_seconds": waited,
+                "kept_bytes": kept_bytes,
+                "peak_bytes": peak_bytes(),
+            }
+        )
+
+    def record_start(self, launched: float) -> None:
+        self.record("start", 1, since(Span(launched)), resident_bytes())
+
+    @contextmanager
+    def measuring(self, name: str, units: float = 1.0) -> Iterator[None]:
+        resident, start = resident_bytes(), now()
+        yield
+        self.record(name, units, since(start), resident_bytes() - resident)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Note the trainer's error, or the moment at which the interpreter begins to exit."""
+        try:
+            yield
+        except Exception as error:
+            self.write(error=f"{type(error).__name__}: {error}")
+            raise
+        self.write(ended=time.monotonic())

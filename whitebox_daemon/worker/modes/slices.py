@@ -1,0 +1,15 @@
+"""Load the sample and time a slice of each kind of work, for about `options["seconds"]`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..algorithms.base import Algorithm
+from ..meter import Meter
+
+
+def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
+    data = algorithm.load(job, meter)
+    algorithm.time_slices(job, data, meter)
+    with meter.measuring("release", job.shape.ratings):
+        del data
