@@ -1,13 +1,68 @@
-"""One workload's whole forecast."""
+"""One workload's whole forecast: the one entry for every command and for the daemon."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.forecasting.breach import find_breaches, project, worth_showing
+from whitebox_daemon.forecasting.correction import CorrectedModel
+from whitebox_daemon.forecasting.energy import energy_and_price
+from whitebox_daemon.forecasting.freshness import since_last_retrain
+from whitebox_daemon.forecasting.growth import ShapeRange, changes, fit_growth
+from whitebox_daemon.forecasting.kills import find_bar
+from whitebox_daemon.forecasting.quality import predict_rmse
+from whitebox_daemon.forecasting.reason import explain
+from whitebox_daemon.forecasting.remedies import find_remedies
+from whitebox_daemon.forecasting.reshape import scaled
+from whitebox_daemon.forecasting.schedule import coming_run
 from whitebox_daemon.forecasting.verdict import judge
-from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
+
+_CURVE_STEPS = 8
+
+
+def assess(
+    model: CorrectedModel,
+    target: ShapeRange,
+    history: Sequence[DatedShape],
+    now: float,
+    exported: bool,
+) -> Forecast:
+    """The cost, verdict and remedies of one retrain, on the table as `target` has it."""
+    workload, shape = model.workload, target.expected
+    cost = model.in_full(target)
+    verdict = judge(cost, workload.quota)
+    bar = find_bar(workload, shape, model.own_runs)
+    if bar and verdict == "fits":
+        verdict = "at_risk"
+    in_trouble = verdict in ("at_risk", "over")
+    energy_kwh, price = energy_and_price(cost, workload.tariff)
+    return Forecast(
+        timestamp_seconds=now,
+        definition=workload.definition,
+        shape=shape,
+        cost=cost,
+        quota=workload.quota,
+        verdict=verdict,
+        reason=explain(model, shape, cost, bar, exported),
+        remedies=find_remedies(model, target.high, cost, history, bar) if in_trouble else (),
+        rmse=predict_rmse(workload, shape, model.evidence) if workload.predict_rmse else None,
+        energy_kwh=energy_kwh,
+        price=price,
+    )
+
+
+def _size_curve(model: CorrectedModel, history: Sequence[DatedShape]) -> tuple[CurvePoint, ...]:
+    trials = model.evidence.trials if model.evidence else ()
+    if not trials or not model.shape.ratings:
+        return ()
+    least = min(max(min(trial.shape.ratings for trial in trials), 1) / model.shape.ratings, 0.5)
+    factors = [least + (1 - least) * (step / _CURVE_STEPS) ** 2 for step in range(_CURVE_STEPS + 1)]
+    sizes = (shapes.expected for shapes in scaled(history, factors))
+    costs = ((size, model.cost(size)) for size in sizes)
+    return tuple(CurvePoint(size.ratings, c.time_seconds, c.memory_bytes) for size, c in costs)
 
 
 def forecast(
@@ -20,6 +75,31 @@ def forecast(
     real_runs: Sequence[RealRun] = (),
     exported: bool = False,
 ) -> Forecast:
-    cost = predict(workload, shape, evidence)
-    verdict = judge(cost, workload.quota)
-    return Forecast(now, workload.definition, shape, cost, workload.quota, verdict, cost.reason)
+    model = CorrectedModel(workload, shape, evidence, real_runs)
+    history = changes(shapes, shape, now)
+    growth = fit_growth(history, now)
+
+    target, next_run = ShapeRange.exactly(shape), None
+    if workload.schedule:
+        last_finished = max((run.finished_seconds for run in real_runs), default=0.0)
+        next_run = coming_run(workload.schedule, now, last_finished)
+        target = growth.at(next_run) if growth else target
+
+    result = replace(
+        assess(model, target, history, now, exported),
+        shape=shape,
+        next_run_seconds=next_run,
+        size_curve=_size_curve(model, history),
+        **since_last_retrain(shape, real_runs, workload.retrain_due, now)._asdict(),
+    )
+    if growth is None or growth.is_flat:
+        return result
+    projection = project(model, growth)
+    breaches = find_breaches(model, growth, projection)
+    horizon = now + workload.horizon_seconds
+    return replace(
+        result,
+        breaches=breaches,
+        breach_within_horizon=any(breach.expected_seconds <= horizon for breach in breaches),
+        projection=worth_showing(projection, breaches, now),
+    )

@@ -50,7 +50,8 @@ def weighted_median(weighted: Sequence[tuple[float, float]]) -> float:
 def _without_one_offs(steps: list[_Step]) -> list[_Step]:
     usual = weighted_median([(step.rate, step.seconds) for step in steps])
     scatter = 1.48 * weighted_median([(abs(step.rate - usual), 1.0) for step in steps])
-    tolerance = max(_CLEAR_SIGMAS * scatter, abs(usual))
+    # A day of standing still is off by the usual rate, and is no one-off.
+    tolerance = max(_CLEAR_SIGMAS * scatter, 1.5 * abs(usual))
     odd = sorted((abs(step.rate - usual), step) for step in steps)
     odd = [(excess, step) for excess, step in odd if excess > tolerance]
     if len(odd) > _MOST_ONE_OFFS:
@@ -106,6 +107,7 @@ def fit_trend(times: Sequence[float], values: Sequence[float]) -> Trend:
             rate, acceleration = rate - slope * middle, max(slope, 0.0)
 
     margin = _Z90 * math.hypot(error, _DRIFT * rate)
-    if rate <= 2 * error:
+    wavers = any(step.rate < 0 for step in steps)
+    if rate <= (_CLEAR_SIGMAS / 2 * error if wavers else 0):
         return Trend(fast_rate=max(rate + margin, 0.0))
     return Trend(rate, max(rate - margin, 0.0), rate + margin, acceleration)

@@ -1,0 +1,63 @@
+"""Time and memory under one interface, so that no rule is written once for each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+
+from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.forecast import RealRun, Resource
+from whitebox_daemon.values.units import format_duration, format_size
+from whitebox_daemon.values.workload import Quota
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: Resource
+    field: str
+    """In a Cost, a Phase and a Quota alike."""
+    least_field: str
+    used: Callable[[RealRun], float | None]
+    kill_outcome: str
+    format: Callable[[float], str]
+    noise: float
+    """The least by which two runs of one retrain are taken to differ, as a share."""
+    sigmas: float
+    """From `expected` to `high`."""
+    covered_runs: int
+    """`high` is never under any of this many latest runs, however odd."""
+
+    def estimate(self, cost: Cost) -> Estimate | None:
+        estimate: Estimate | None = getattr(cost, self.field)
+        return estimate
+
+    def least(self, cost: Cost) -> float:
+        return float(getattr(cost, self.least_field))
+
+    def limit(self, quota: Quota) -> float | None:
+        limit: float | None = getattr(quota, self.field)
+        return limit
+
+
+TIME = Gauge(
+    name="time",
+    field="time_seconds",
+    least_field="least_seconds",
+    used=attrgetter("wall_seconds"),
+    kill_outcome="timed_out",
+    format=format_duration,
+    noise=0.05,
+    sigmas=2.0,
+    covered_runs=2,
+)
+MEMORY = Gauge(
+    name="memory",
+    field="memory_bytes",
+    least_field="least_bytes",
+    used=attrgetter("peak_bytes"),
+    kill_outcome="out_of_memory",
+    format=format_size,
+    noise=0.01,
+    sigmas=3.0,
+    covered_runs=5,
+)
+GAUGES = (MEMORY, TIME)
