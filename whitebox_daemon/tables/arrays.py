@@ -1,0 +1,46 @@
+"""Between Arrow and NumPy.
+
+`pyarrow.array` and `to_numpy` import pandas, which takes longer than scanning a million rows.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Vector = NDArray[Any]
+CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+def to_numpy(array: pa.Array) -> Vector:
+    """The array must have no nulls."""
+    if pa.types.is_boolean(array.type):
+        return np.from_dlpack(array.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(array)
+
+
+def to_arrow(vector: Vector) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(vector))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(vector.dtype), len(vector), buffers)
+
+
+def texts(values: Sequence[str]) -> pa.Array:
+    encoded = [value.encode(errors="backslashreplace") for value in values]
+    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int32, len(encoded) + 1)
+    return spans(b"".join(encoded), offsets)
+
+
+def spans(data: bytes, offsets: Vector) -> pa.Array:
+    """The texts that lie between successive offsets."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def text_bytes(array: pa.Array) -> tuple[Vector, Vector]:
+    """The reverse of `spans`: the bytes of all the texts, and their offsets."""
+    _, offset_buffer, data = array.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, len(array) + 1, array.offset * 4)
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]

@@ -1,0 +1,85 @@
+"""Ratings per id, in memory that follows the ids and not the rows. Only hashes are kept."""
+
+from threading import Lock
+
+import numpy as np
+
+from whitebox_daemon.tables.arrays import Vector
+
+
+class Degrees:
+    """A hash table with double hashing, probed a whole batch at a time."""
+
+    def __init__(self) -> None:
+        self._hashes: Vector = np.zeros(1 << 12, np.uint64)
+        self._counts: Vector = np.zeros(1 << 12, np.int64)
+        self._size = 0
+        self._ranks: Vector | None = None
+        self._ranking = Lock()
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, hashes: Vector, counts: Vector) -> Vector:
+        """Return which of the ids are new."""
+        self._ranks = None
+        slots = self._slots(hashes)
+        new = self._hashes[slots] == 0
+        if new.any():
+            if self._make_room(np.count_nonzero(new)):
+                slots = self._slots(hashes, claim=True)
+            else:
+                slots[new] = self._slots(hashes[new], claim=True)
+            claimed = np.sort(slots[new])
+            self._size += 1 + int(np.count_nonzero(claimed[1:] != claimed[:-1]))
+        np.add.at(self._counts, slots, counts)
+        return np.asarray(new)
+
+    def items(self) -> tuple[Vector, Vector]:
+        used = self._hashes != 0
+        return self._hashes[used], self._counts[used]
+
+    def squares(self) -> float:
+        return float(np.square(self._counts[self._counts != 0], dtype=np.float64).sum())
+
+    def largest(self) -> int:
+        return int(self._counts.max())
+
+    def ranks(self, hashes: Vector) -> Vector:
+        """0 for the most rated id. Ties go by hash, so ranks don't depend on the rows' order."""
+        with self._ranking:
+            if self._ranks is None:
+                used = np.flatnonzero(self._hashes)
+                used = used[np.argsort(self._hashes[used])]
+                ranks = np.zeros(len(self._hashes), np.int32)
+                ranks[used[np.argsort(-self._counts[used], kind="stable")]] = np.arange(len(used))
+                self._ranks = ranks
+        return self._ranks[self._slots(hashes)].astype(np.int64)
+
+    def _make_room(self, more: int) -> bool:
+        capacity = len(self._hashes)
+        # Sparse while small, for short probes; dense once memory matters.
+        while self._size + more > capacity * (0.3 if capacity < 1 << 22 else 0.75):
+            capacity *= 2
+        if capacity == len(self._hashes):
+            return False
+        hashes, counts = self.items()
+        self._hashes, self._counts = np.zeros(capacity, np.uint64), np.zeros(capacity, np.int64)
+        self._counts[self._slots(hashes, claim=True)] = counts
+        return True
+
+    def _slots(self, hashes: Vector, claim: bool = False) -> Vector:
+        """Where each hash is, or else the first free slot on its path."""
+        mask = len(self._hashes) - 1
+        signed = hashes.view(np.int64)
+        slots = signed & mask
+        pending, at, sought = np.arange(len(hashes)), slots, hashes
+        while len(pending):
+            if claim:
+                free = self._hashes[at] == 0
+                self._hashes[at[free]] = sought[free]
+            held = self._hashes.take(at)
+            pending = pending[(held != sought) & (held != 0)]
+            at = (slots[pending] + (signed[pending] >> 32 | 1)) & mask
+            slots[pending], sought = at, hashes[pending]
+        return np.asarray(slots)

@@ -1,0 +1,1 @@
+"""Tables held in files: one, a folder of parts, or a glob."""

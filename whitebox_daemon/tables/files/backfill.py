@@ -1,0 +1,67 @@
+"""The past of a table in files: one pass for its span of time, and one to count."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from whitebox_daemon.tables.arrays import Vector
+from whitebox_daemon.tables.files.timestamps import best_format, date_formats, seconds
+from whitebox_daemon.tables.past import Added, Stretches, believable_seconds, dated_shapes
+from whitebox_daemon.tables.rows import Rows
+from whitebox_daemon.values.table import DatedShape, Shape
+
+# Counts are held per id and stretch, so a table of many millions of ids gets fewer stretches.
+_MAX_CELLS = 1 << 26
+
+
+def backfill(
+    batches: Callable[[], Iterable[Rows]], shape: Shape, points: int, time_format: str | None
+) -> tuple[DatedShape, ...]:
+    """`batches` gives the rows with their timestamps, tagged with ranks."""
+    date_format, first, last = _span(batches(), time_format)
+    if not first < last:
+        return ()
+    count = min(points, max(2, _MAX_CELLS // (shape.users + shape.items)))
+    stretches = Stretches(first, last, count)
+    users, items = (np.zeros(count * ids, np.uint32) for ids in (shape.users, shape.items))
+    for rows in batches():
+        times = np.nan_to_num(_times(rows, date_format), nan=first)
+        stretch = np.ceil((times - first) / stretches.step_seconds).astype(np.int64) - 1
+        stretch = stretch.clip(0, count - 1)
+        for cells, ids in ((users, rows.user), (items, rows.item)):
+            np.add.at(cells, stretch * (len(cells) // count) + ids.tags[ids.codes], np.uint32(1))
+    return dated_shapes(shape, stretches, _added(users, count), _added(items, count))
+
+
+def _span(batches: Iterable[Rows], time_format: str | None) -> tuple[str, float, float]:
+    """Whether 01/02 is in January may show only in the last row, so every format is carried."""
+    spans: dict[str, tuple[int, float, float]] = {}
+    for rows in filter(len, batches):
+        if not spans:
+            formats = [time_format] if time_format else date_formats(rows.extras["timestamp"])
+            spans = dict.fromkeys(formats, (0, np.inf, -np.inf))
+        for form, (readable, first, last) in spans.items():
+            times = _times(rows, form)
+            times = times[~np.isnan(times)]
+            spans[form] = readable + len(times), times.min(initial=first), times.max(initial=last)
+    if not spans:
+        return "", 0, 0
+    best = best_format(list(spans), [readable for readable, _, _ in spans.values()])
+    return best, float(spans[best][1]), float(spans[best][2])
+
+
+def _times(rows: Rows, date_format: str) -> Vector:
+    times = seconds(rows.extras["timestamp"], date_format)
+    earliest, latest = believable_seconds()
+    return np.where((times >= earliest) & (times <= latest), times, np.nan)
+
+
+def _added(cells: Vector, count: int) -> list[Added]:
+    added, before = [], np.zeros(len(cells) // count)
+    for new in cells.reshape(count, -1):
+        after = before + new
+        ids = int(np.count_nonzero(after) - np.count_nonzero(before))
+        squares = float((new * (after + before)).sum())
+        added.append(Added(ids, int(new.sum()), squares, int(after.max())))
+        before = after
+    return added

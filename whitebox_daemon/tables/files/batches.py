@@ -1,0 +1,31 @@
+"""Parsing a file's blocks on several cores, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+# One thread reads and merges, and it can't feed more than a few.
+_MAX_THREADS = 4
+
+
+def in_order(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    """If `jobs` raises, the results of those before the fault come first."""
+    threads = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
+    running: deque[Future[Result]] = deque()
+    waiting = iter(jobs)
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            try:
+                running.append(pool.submit(next(waiting)))
+            except Exception as end:
+                while running:
+                    yield running.popleft().result()
+                if isinstance(end, StopIteration):
+                    return
+                raise
+            if len(running) > 2 * threads:
+                yield running.popleft().result()

@@ -1,0 +1,143 @@
+"""CSV and its kin."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from whitebox_daemon.tables.arrays import CODED_TEXT, texts, to_numpy
+from whitebox_daemon.tables.columns import Chosen
+from whitebox_daemon.tables.files.dialect import after_last_record, delimiter, fields, regular
+from whitebox_daemon.tables.files.format import Batch, Extra, Job
+from whitebox_daemon.tables.files.layout import SEPARATORS, Layout
+from whitebox_daemon.tables.files.records import Records, native_text
+from whitebox_daemon.tables.files.text import TextFile
+from whitebox_daemon.tables.rows import Rows
+from whitebox_daemon.tables.sampler import write_clean
+
+
+@dataclass(frozen=True)
+class Delimited:
+    text: TextFile
+    layout: Layout
+
+    @property
+    def chosen(self) -> Chosen:
+        return self.layout.chosen
+
+    @property
+    def skip_lines(self) -> int:
+        return self.layout.skip_lines
+
+    @property
+    def form(self) -> str:
+        separator = SEPARATORS.get(self.layout.separator, self.layout.separator)
+        return f"{separator}-separated, {'with' if self.layout.has_header else 'no'} header"
+
+    @property
+    def row_form(self) -> object:
+        return self.layout.separator, self.chosen.positions(), len(self.chosen.names)
+
+    def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
+        for block in self.text.blocks(
+            start, stop, 0 if start else self.skip_lines, after_last_record
+        ):
+            yield partial(self._parse, block, extra)
+
+    def write(self, batches: Iterable[Rows], path: Path) -> None:
+        top = self.text.head(self.text.path.stat().st_size)[: self.skip_lines]
+        self.text.write_like(path, chain((f"{line}\n" for line in top), map(native_text, batches)))
+
+    def write_clean(self, batches: Iterable[Rows], folder: Path) -> Path:
+        return write_clean(batches, folder)
+
+    def _parse(self, block: bytes, extra: Extra) -> Batch:
+        positions = self.chosen.positions(timestamps=extra == "timestamp")
+        plain = regular(block, self.layout.separator)
+        lines = int(np.count_nonzero(np.frombuffer(plain, np.uint8) == ord("\n")))
+        records = self._quickly(plain, lines, positions) or self._carefully(plain, positions)
+        return Batch(self._without_headers(records).checked(block, extra == "native"), lines)
+
+    def _misfit(self, count: int) -> str:
+        return f"it has {count} field{'s' * (count != 1)}, not {len(self.chosen.names)}"
+
+    def _quickly(self, block: bytes, lines: int, positions: dict[str, int]) -> Records | None:
+        """Arrow's parser, whose answer is taken only if it found one record on each line."""
+        mark = delimiter(self.layout.separator)
+        needed = max(self.chosen.positions(timestamps=False).values()) + 1
+        malformed: dict[int, str] = {}
+
+        def on_misfit(row: pyarrow.csv.InvalidRow) -> str:
+            too_many = row.actual_columns > row.expected_columns and not row.text.endswith(mark)
+            if (too_many or row.actual_columns < needed) and row.text.strip(f"{mark} \t\x1a"):
+                malformed[row.number - 1] = self._misfit(row.actual_columns)
+                return "skip"
+            return "error"
+
+        names = [str(at) for at in range(len(self.chosen.names))]
+        wanted = sorted({names[at] for at in positions.values()})
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=mark,
+                    quote_char='"' if b'"' in block else False,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_misfit,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(wanted, CODED_TEXT),
+                    include_columns=wanted,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
+        if not len(table) or len(table) + len(malformed) != lines or last_line.count(b'"') % 2:
+            return None
+        columns = {role: table[names[at]].chunk(0) for role, at in positions.items()}
+        starts = np.delete(np.arange(lines), list(malformed)) if malformed else None
+        return Records(columns, malformed, starts)
+
+    def _carefully(self, block: bytes, positions: dict[str, int]) -> Records:
+        """For fields that span lines, unclosed quotes, and rows that leave out spare columns."""
+        width = len(self.chosen.names)
+        needed = max(self.chosen.positions(timestamps=False).values()) + 1
+        rows, spans, malformed = [], [], {}
+        for start, end, row in fields(block.decode(), delimiter(self.layout.separator)):
+            if row is None:
+                malformed[start] = "a quote is not closed"
+            elif len(row) >= needed and not "".join(row[width:]).strip():
+                rows.append(row + [""] * (width - len(row)))
+                spans.append((start, end))
+            elif "".join(row).strip(" \t\x1a"):
+                malformed[start] = self._misfit(len(row))
+        columns = {
+            role: texts([row[at] for row in rows]).dictionary_encode()
+            for role, at in positions.items()
+        }
+        starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+        return Records(columns, malformed, starts, ends)
+
+    def _without_headers(self, records: Records) -> Records:
+        """Files joined with `cat` repeat their header."""
+        if not self.layout.has_header:
+            return records
+        repeated = []
+        for role in ("item", "user"):
+            column, name = records.columns[role], self.chosen.names[getattr(self.chosen, role)]
+            if not to_numpy(pc.ends_with(column.dictionary, name)).any():
+                return records
+            values = pc.utf8_trim(column.dictionary, " \ufeff")
+            repeated.append(to_numpy(pc.equal(values, texts([name])[0]).take(column.indices)))
+        return records.without(repeated[0] & repeated[1])

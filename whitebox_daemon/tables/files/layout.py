@@ -1,0 +1,125 @@
+"""How a delimited file is laid out, judged from its first lines."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whitebox_daemon.tables.columns import (
+    Chosen,
+    choose_columns,
+    is_number,
+    is_time,
+    known_names,
+    mostly,
+)
+from whitebox_daemon.tables.files.dialect import delimiter, fields, regular
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.errors import WhiteboxError
+
+SEPARATORS = {"::": "::", "\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+_MISSING = {"", "na", "n/a", "nan", "null", "none", "\\n", "?", "-"}
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    skip_lines: int
+    """The title and the header."""
+    has_header: bool
+    chosen: Chosen
+
+
+def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
+    separator = settings.separator or _separator(lines)
+    rows = _split(lines, separator)
+    width = _usual_width(rows)[0]
+    if width < 2:
+        raise WhiteboxError("found only one column; set `separator`")
+    header, first = _header_and_first_row(rows, width, settings)
+    data = [row for row in rows[first:] if any(row)]
+    names = [f"column {at + 1}" for at in range(width)] if header is None else rows[header]
+    chosen = choose_columns(names, data, settings.columns, named=header is not None)
+    return Layout(separator, first, header is not None, chosen)
+
+
+def _split(lines: Sequence[str], separator: str) -> list[Row]:
+    """One row per line. The further lines of a quoted field give empty rows."""
+    text = regular("\n".join([*lines, ""]).encode(errors="replace"), separator).decode()
+    rows: list[Row] = [()] * len(lines)
+    for line, _, row in fields(text, delimiter(separator)):
+        rows[line] = [field.strip() for field in row or ()]
+    return rows
+
+
+def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
+    """The commonest number of fields, and the share of rows that have it."""
+    widths = Counter(len(row) for row in rows if any(row))
+    several = [(count, width) for width, count in widths.items() if width > 1]
+    count, width = max(several, default=(0, 1))
+    return width, count / max(widths.total(), 1)
+
+
+def _separator(lines: Sequence[str]) -> str:
+    # The end of the head is free of titles and comments.
+    lines = [line for line in lines if line.strip()][-100:]
+    fits = {
+        separator: _usual_width(_split(lines, separator))
+        for separator in SEPARATORS
+        if any(separator in line for line in lines)
+    }
+    marked = {separator: fit for separator, fit in fits.items() if separator != " " and fit[1]}
+    best_share = max((share for _, share in marked.values()), default=0)
+    # Spaces also occur within fields, so they separate only where nothing else does.
+    decimal_commas = list(marked) == [","] and not re.search(
+        r"\D,|,\D|,\d+,|^\d+,", "\n".join(lines[len(lines) // 2 :]), re.MULTILINE
+    )
+    if " " in fits and (decimal_commas or 2 * best_share < fits[" "][1]):
+        return " "
+    close = [separator for separator, (_, share) in marked.items() if share >= 0.7 * best_share]
+    return max(close, key=lambda separator: marked[separator][0], default=",")
+
+
+def _header_and_first_row(
+    rows: Sequence[Row], width: int, settings: TableSettings
+) -> tuple[int | None, int]:
+    """Both as line indices. What lies above them is a title."""
+    full = [at for at, row in enumerate(rows) if sum(map(bool, row)) > 1 and row[0][:1] != "#"]
+    body = [rows[at] for at in full[1:]] or [rows[at] for at in full]
+    typed = [at for at in range(width) if mostly(_is_value, body, at)]
+
+    def is_data(row: Row) -> bool:
+        if not typed:
+            return len(row) == width
+        valued = [row[at] for at in typed if at < len(row)]
+        gaps_only = len(row) == width and all(value.lower() in _MISSING for value in valued)
+        return any(map(_is_value, valued)) or (gaps_only and all(row[:2]))
+
+    def is_named(row: Row) -> bool:
+        known = known_names(row, settings.columns)
+        return known >= 2 and not any(map(_is_value, row))
+
+    first = next((at for at in full if is_data(rows[at])), len(rows))
+    if settings.header is False:
+        return None, first
+    # A line of a title, such as `Exported,2024-01-31`, can pass for data.
+    for at, row in enumerate(rows[: first + 20]):
+        if is_named(row) and (at <= first or sum(is_data(above) for above in rows[:at]) < 3):
+            named_below = at + 1 < len(rows) and is_named(rows[at + 1]) and len(row) != width
+            if not named_below:
+                return at, at + 1
+    above = [at for at in full if at < first and len(rows[at]) == width]
+    if typed and above:
+        return above[-1], above[-1] + 1
+    if not typed and full:
+        first = min(first, full[-1])
+        known = known_names(rows[first], settings.columns)
+        if known and not any(known_names(row, settings.columns) for row in rows[first + 1 :]):
+            return first, first + 1
+    return (first, first + 1) if settings.header and first < len(rows) else (None, first)
+
+
+def _is_value(text: str) -> bool:
+    return is_number(text) or is_time(text)

@@ -1,0 +1,185 @@
+"""Every pass over a table's files: the scan, samples and the back-fill.
+
+A pass counts only if the bytes that it read are still there when it ends.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from whitebox_daemon.tables.files import checkpoint
+from whitebox_daemon.tables.files.batches import in_order
+from whitebox_daemon.tables.files.format import Extra, Job
+from whitebox_daemon.tables.files.kept import Kept
+from whitebox_daemon.tables.files.parts import list_parts, unreadable
+from whitebox_daemon.tables.files.recognize import Ready
+from whitebox_daemon.tables.files.scan import Rewritten, Scan
+from whitebox_daemon.tables.files.text import LineTooLong
+from whitebox_daemon.tables.rejects import refuse_if_too_many
+from whitebox_daemon.tables.rows import Rows
+from whitebox_daemon.tables.sampler import Result, write_clean
+from whitebox_daemon.tables.selection import candidates
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.tables.table import Reading
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import DatedShape, SampleSpec, Shape
+
+_ATTEMPTS = 3
+
+
+class Passes:
+    def __init__(
+        self, path: Path, settings: TableSettings, cache_dir: Path | None, keep_rows: bool
+    ) -> None:
+        self._path = path
+        self._settings = settings
+        self._cache_dir = cache_dir
+        self._keep_rows = keep_rows
+        self._scan: Scan | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self._scan.checkpoint.tally.shape() if self._scan else self.scan()
+
+    def reading(self) -> Reading:
+        scan = self._scan or self._new_scan(checkpoint.Checkpoint())
+        try:
+            first = scan.first()
+        except OSError as error:
+            raise unreadable(self._path, error) from None
+        if first is None:
+            return Reading("empty", {})
+        found, text = first.format, first.format.text
+        notes = [found.form, text and text.encoding, text and text.packing]
+        notes.append(f"{len(scan.parts)} parts" if len(scan.parts) > 1 else None)
+        return Reading(", ".join(filter(None, notes)), found.chosen.described())
+
+    def scan(self) -> Shape:
+        if self._scan and self._scan.parts != list_parts(self._path):
+            self._scan = None
+        shape = self._consistently(lambda scan: scan.checkpoint.tally.shape())
+        share = self._settings.max_rejected_share
+        refuse_if_too_many(shape.ratings, shape.rejected_rows, shape.first_rejected, share)
+        return shape
+
+    def backfill(self, points: int) -> tuple[DatedShape, ...]:
+        from whitebox_daemon.tables.files.backfill import backfill
+
+        def past(scan: Scan) -> tuple[DatedShape, ...]:
+            first = scan.first()
+            if not first or first.format.chosen.timestamp is None:
+                return ()
+            batches = partial(self._ranked, scan, SampleSpec(), "timestamp")
+            shape = scan.checkpoint.tally.shape()
+            return backfill(batches, shape, points, self._settings.time_format)
+
+        return self._consistently(past)
+
+    def fetch(self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
+        extra: Extra = "native" if spec.native else None
+        return self._consistently(lambda scan: use(self._ranked(scan, spec, extra)))
+
+    def write(self, batches: Iterable[Rows], folder: Path, native: bool) -> Path:
+        first = self._scan and self._scan.first()
+        if first and native:
+            if self._path.is_dir():
+                folder /= "ratings"
+                folder.mkdir()
+            endings = re.search(r"(\.[A-Za-z]\w{0,7}){0,2}$", first.part.path.name)
+            path = folder / f"ratings{endings[0] if endings else ''}"
+            first.format.write(batches, path)
+            return folder if self._path.is_dir() else path
+        return first.format.write_clean(batches, folder) if first else write_clean(batches, folder)
+
+    def _consistently(self, use: Callable[[Scan], Result]) -> Result:
+        for _ in range(_ATTEMPTS):
+            scan = self._scan or self._new_scan(self._saved())
+            try:
+                if scan is not self._scan:
+                    scan = self._counted(scan)
+                self._scan = scan
+                result = use(scan)
+                if scan.is_intact():
+                    return result
+            except (WhiteboxError, OSError, LineTooLong) as error:
+                # What looks like damage may be a writer halfway through replacing the file.
+                if scan.parts == list_parts(self._path):
+                    if isinstance(error, OSError):
+                        raise unreadable(Path(error.filename or self._path), error) from None
+                    raise
+            self._scan = None
+        raise WhiteboxError(
+            f"{self._path} kept changing while it was read; "
+            "have its writer append to it, or replace it less often"
+        )
+
+    def _new_scan(self, start: checkpoint.Checkpoint) -> Scan:
+        return Scan(
+            list_parts(self._path), self._settings, start, Kept() if self._keep_rows else None
+        )
+
+    @property
+    def _settings_key(self) -> str:
+        settings = self._settings
+        return repr([settings.columns, settings.separator, settings.header, settings.encoding])
+
+    def _saved(self) -> checkpoint.Checkpoint:
+        if self._cache_dir is None:
+            return checkpoint.Checkpoint()
+        return checkpoint.load(self._cache_dir, self._settings_key)
+
+    def _counted(self, scan: Scan) -> Scan:
+        before = dict(scan.checkpoint.parts)
+        try:
+            scan.count()
+        except Rewritten:
+            scan.checkpoint = checkpoint.Checkpoint()
+            scan.count()
+        if self._cache_dir and scan.checkpoint.parts != before and scan.is_intact():
+            checkpoint.save(self._cache_dir, self._settings_key, scan.checkpoint)
+        return scan
+
+    def _ranked(self, scan: Scan, spec: SampleSpec, extra: Extra) -> Iterator[Rows]:
+        tally, shape = scan.checkpoint.tally, scan.checkpoint.tally.shape()
+
+        def taken(rows: Rows) -> Rows:
+            user_ranks = tally.users.degrees.ranks(rows.user.tags)
+            ranked = rows.tagged(user_ranks, tally.items.degrees.ranks(rows.item.tags))
+            return candidates(ranked, spec, shape)
+
+        def parsed(job: Job) -> tuple[Rows, Rows]:
+            rows = job().checked.rows
+            return rows, taken(rows)
+
+        held = scan.kept
+        if held and held.is_whole and extra in (None, "native" if held.native else None):
+            yield from in_order(partial(taken, rows) for rows in held.batches)
+            return
+        # Those who draw one native sample draw a dozen.
+        kept = Kept(native=True) if extra == "native" and (not held or held.is_whole) else None
+        for rows, sampled in in_order(partial(parsed, job) for job in _jobs(scan, extra)):
+            if kept:
+                kept.add(rows)
+            yield sampled
+        if kept and (kept.is_whole or not held):
+            scan.kept = kept
+
+
+def _jobs(scan: Scan, extra: Extra) -> Iterator[Job]:
+    for part in scan.parts:
+        counted = scan.checkpoint.parts.get(str(part.path))
+        if counted and (ready := scan.ready(part)):
+            if extra == "native":
+                _require_alike(ready, scan.first() or ready)
+            yield from ready.format.jobs(0, counted.stop, extra)
+
+
+def _require_alike(ready: Ready, first: Ready) -> None:
+    """A native sample is one file, under the first part's header."""
+    own, model = ready.format, first.format
+    if own.row_form != model.row_form:
+        raise WhiteboxError(
+            f"{ready.part.path} is laid out differently from {first.part.path}; "
+            "a script's samples need the same separator and columns in every part"
+        )

@@ -1,0 +1,60 @@
+"""The records parsed from a block of text, and the lines that they came from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from whitebox_daemon.tables.arrays import Vector, spans, text_bytes, to_arrow
+from whitebox_daemon.tables.rows import Checked, Rows, check_rows, matches
+
+
+@dataclass(frozen=True)
+class Records:
+    columns: dict[str, pa.Array]
+    malformed: dict[int, str]
+    """Lines that gave no record, and why."""
+    starts: Vector | None = None
+    """Each record's first line. None when record i is line i."""
+    ends: Vector | None = None
+    """The line after each record's last. None when no record spans lines."""
+
+    def _lines(self) -> tuple[Vector, Vector]:
+        starts = np.arange(len(self.columns["user"])) if self.starts is None else self.starts
+        return starts, starts + 1 if self.ends is None else self.ends
+
+    def without(self, unwanted: Vector) -> Self:
+        kept = np.flatnonzero(~unwanted)
+        starts, ends = self._lines()
+        columns = {role: column.take(to_arrow(kept)) for role, column in self.columns.items()}
+        return type(self)(columns, self.malformed, starts[kept], ends[kept])
+
+    def checked(self, block: bytes, native: bool, skip_empty: bool = True) -> Checked:
+        """With `native`, each row carries its own text, exactly as `block` has it."""
+        columns = self.columns | ({"native": self._texts(block)} if native else {})
+        has_rating = "rating" in columns
+
+        def is_empty(rows: Rows) -> Vector:
+            given = [rows.user, rows.item, rows.rating][: 2 + has_rating]
+            return np.asarray(np.all([matches(c.values, "")[c.codes] for c in given], axis=0))
+
+        checked = check_rows(columns, is_empty if skip_empty else None)
+        faults = list(self.malformed.items())[:1]
+        if checked.first_rejected:
+            row, reason = checked.first_rejected
+            faults.append((int(self._lines()[0][row]), reason))
+        rejected = checked.rejected + len(self.malformed)
+        return Checked(checked.rows, rejected, min(faults, default=None))
+
+    def _texts(self, block: bytes) -> pa.Array:
+        line_offsets = np.append(0, np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1)
+        if self.starts is None:
+            return spans(block, line_offsets)
+        # Every other span is the gap between two records.
+        edges = np.append(line_offsets[np.column_stack(self._lines()).ravel()], len(block))
+        return spans(block, edges).take(to_arrow(np.arange(0, len(edges) - 1, 2)))
+
+
+def native_text(rows: Rows) -> str:
+    return text_bytes(rows.extras["native"])[0].tobytes().decode()

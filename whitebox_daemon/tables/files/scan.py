@@ -1,0 +1,129 @@
+"""Counting a table's files, starting from a checkpoint where they have only grown."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+from whitebox_daemon.tables.files.batches import in_order
+from whitebox_daemon.tables.files.checkpoint import Checkpoint, Counted, checksums
+from whitebox_daemon.tables.files.kept import Kept
+from whitebox_daemon.tables.files.parts import Part, look_at
+from whitebox_daemon.tables.files.recognize import STILL_SECONDS, Ready, recognize
+from whitebox_daemon.tables.files.text import LineTooLong, too_long
+from whitebox_daemon.tables.rejects import refuse_if_too_many
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.errors import WhiteboxError
+
+_HOPELESS_ROWS = 100_000
+
+
+class Rewritten(Exception):
+    """Bytes that were counted are no longer there."""
+
+
+@dataclass
+class Scan:
+    parts: list[Part]
+    settings: TableSettings
+    checkpoint: Checkpoint
+    kept: Kept | None
+    _ready: dict[Part, Ready | None] = field(default_factory=dict)
+
+    def ready(self, part: Part) -> Ready | None:
+        if part not in self._ready:
+            self._ready[part] = recognize(part, self.settings, self.first(before=part))
+        return self._ready[part]
+
+    def first(self, before: Part | None = None) -> Ready | None:
+        """The first part that isn't empty."""
+        for part in self.parts:
+            if part is before:
+                break
+            if ready := self.ready(part):
+                return ready
+        return None
+
+    def count(self) -> None:
+        """Raises Rewritten if the checkpoint doesn't describe the start of these files."""
+        counted = self.checkpoint.parts
+        if counted.keys() - {str(part.path) for part in self.parts}:
+            raise Rewritten
+        for part in self.parts:
+            before = counted.get(str(part.path))
+            if before and (before.version, before.stop) == (part.version, part.size):
+                continue
+            if ready := self.ready(part):
+                counted[str(part.path)] = self._count_part(ready, before)
+            elif before:
+                raise Rewritten
+
+    def is_intact(self) -> bool:
+        """Whether what was counted is still there, however much has been added."""
+        try:
+            for part in self.parts:
+                counted = self.checkpoint.parts.get(str(part.path))
+                if counted and look_at(part.path) != part:
+                    [checksum] = checksums(part.path, [counted.stop])
+                    if checksum != counted.checksum:
+                        return False
+        except OSError:
+            return False
+        return True
+
+    def _count_part(self, ready: Ready, before: Counted | None) -> Counted:
+        part, found = ready.part, ready.format
+        is_settled = abs(time.time() - part.modified_ns / 1e9) > STILL_SECONDS
+        start = before.stop if before else 0
+        if start > ready.stop:
+            raise Rewritten
+        old, new = checksums(part.path, [start, ready.stop])
+        now = Counted(part.version if is_settled else None, _signature(ready), ready.stop, new, 0)
+        if before and (old, now.format) != (before.checksum, before.format):
+            raise Rewritten
+        if before and start == ready.stop:
+            return replace(now, lines=before.lines)
+        text = found.text
+        if before and not (text and not text.packing and any(text.line_ends_around(start))):
+            raise Rewritten
+        lines = self._add_rows(ready, start, before.lines if before else found.skip_lines)
+        if text and not text.packing and not text.line_ends_around(ready.stop)[0]:
+            lines -= 1
+        return replace(now, lines=lines)
+
+    def _add_rows(self, ready: Ready, start: int, lines: int) -> int:
+        tally, path = self.checkpoint.tally, ready.part.path
+        try:
+            for batch in in_order(ready.format.jobs(start, ready.stop, None)):
+                checked = batch.checked
+                tally.add(checked.rows)
+                tally.rejected_rows += checked.rejected
+                if checked.first_rejected and not tally.first_rejected:
+                    line, reason = checked.first_rejected
+                    unit = "line" if ready.format.text else "row"
+                    tally.first_rejected = f"{path.name} {unit} {lines + line + 1}: {reason}"
+                lines += batch.lines
+                if self.kept:
+                    self.kept.add(checked.rows)
+                self._hold_to_limits(ready)
+        except LineTooLong:
+            raise too_long(path, lines + 1) from None
+        return lines
+
+    def _hold_to_limits(self, ready: Ready) -> None:
+        tally, settings = self.checkpoint.tally, self.settings
+        if max(len(tally.users.degrees), len(tally.items.degrees)) > settings.max_ids:
+            raise WhiteboxError(
+                f"{ready.part.path}: more than {settings.max_ids:,} different users or items; "
+                "check `columns`, or raise `max_ids`"
+            )
+        if tally.rejected_rows > _HOPELESS_ROWS + tally.ratings:
+            refuse_if_too_many(
+                tally.ratings,
+                tally.rejected_rows,
+                tally.first_rejected,
+                settings.max_rejected_share,
+            )
+
+
+def _signature(ready: Ready) -> str:
+    found = ready.format
+    return repr([found.form, found.skip_lines, found.chosen, found.text and found.text.encoding])

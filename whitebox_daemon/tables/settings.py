@@ -1,0 +1,85 @@
+"""Where a table lives and how to read it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.secret import Secret
+
+Kind = Literal["files", "sqlite", "postgres", "spark"]
+
+NO_COLUMN = "none"
+SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
+_SCHEMES: dict[str, Kind] = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres"}
+_SECRET_IN_URL = re.compile(r"://[^/@:]*:.*@|[?&;](?:password|sslpassword|token)=", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Each is a name, or a position counted from 1. `none` says that there is no such column."""
+
+    user: str | int | None = None
+    item: str | int | None = None
+    rating: str | int | None = None
+    timestamp: str | int | None = None
+
+
+@dataclass(frozen=True)
+class TableSettings:
+    path: Path | None = None
+    """A file, a folder or a glob. With `table` or `query`, an SQLite file."""
+    url: str | None = None
+    spark: str | None = None
+    """A master, or a Spark Connect address."""
+    table: str | None = None
+    """For Spark, also the path or URI of Parquet files."""
+    query: str | None = None
+    change_query: str | None = None
+    """A cheap query whose answer changes whenever the ratings do."""
+    columns: Columns = field(default_factory=Columns)
+    poll_seconds: float = 60.0
+
+    separator: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    time_format: str | None = None
+    max_rejected_share: float = 0.02
+    max_ids: int = 50_000_000
+
+    password: Secret | None = None
+    timeout_seconds: float = 600.0
+
+    def __post_init__(self) -> None:
+        if self.url and (self.path or self.spark):
+            raise WhiteboxError("url can't go with path or spark; keep one of them")
+        if not (self.path or self.url or self.spark):
+            raise WhiteboxError("give the table's path, url or spark")
+        if self.url and self.url.partition("://")[0].partition("+")[0] not in _SCHEMES:
+            raise WhiteboxError("url must start with postgresql:// or sqlite:///")
+        if _SECRET_IN_URL.search(self.url or self.spark or ""):
+            raise WhiteboxError(
+                "the address holds a password, which logs and `ps` would show; take it out, and "
+                "give it as `password: {env: NAME}`, --password-env or --password-file"
+            )
+        named = [self.table, self.query, self.spark and self.path]
+        if sum(map(bool, named)) > 1:
+            raise WhiteboxError("give one of table and query (or, for Spark, path), not several")
+        if not any(named) and self.kind in ("postgres", "spark"):
+            raise WhiteboxError("give the table or the query that holds the ratings")
+        if self.poll_seconds <= 0 or self.timeout_seconds <= 0:
+            raise WhiteboxError("poll and timeout must be longer than zero")
+        if not 0 <= self.max_rejected_share < 1:
+            raise WhiteboxError("max_rejected_share must be at least 0 and below 1, such as 0.02")
+        if self.separator is not None and not re.fullmatch(r'[^"\r\n]{1,8}', self.separator):
+            raise WhiteboxError("separator must be 1 to 8 characters, with no quote or line end")
+
+    @property
+    def kind(self) -> Kind:
+        if self.spark:
+            return "spark"
+        if self.url:
+            return _SCHEMES[self.url.partition("://")[0].partition("+")[0]]
+        is_database = self.table or self.query or str(self.path).lower().endswith(SQLITE_ENDINGS)
+        return "sqlite" if is_database else "files"

@@ -1,0 +1,63 @@
+"""What every kind of source offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Self
+
+from whitebox_daemon.values.table import DatedShape, Sampler, Shape
+
+if TYPE_CHECKING:
+    from whitebox_daemon.tables.sampler import Source
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a table is read, for people to check."""
+
+    form: str
+    columns: dict[str, str | None]
+
+
+class Table(ABC):
+    exported = False
+    """A retrain must first export it, which no forecast covers."""
+
+    @abstractmethod
+    def change_token(self) -> str:
+        """Cheap, and different whenever the ratings may differ. Take it before the scan."""
+
+    @abstractmethod
+    def reading(self) -> Reading:
+        """Look at the first rows only."""
+
+    @abstractmethod
+    def scan(self) -> Shape: ...
+
+    @abstractmethod
+    def backfill(self, points: int = 48) -> tuple[DatedShape, ...]:
+        """The shapes that the table had, by its timestamps, oldest first; none without them."""
+
+    @abstractmethod
+    def _source(self) -> "Source": ...
+
+    @contextmanager
+    def sampler(self, folder: Path) -> Iterator[Sampler]:
+        """Samples are written under `folder` and removed on exit."""
+        from whitebox_daemon.tables.sampler import RowSampler
+
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix="samples-", dir=folder) as private:
+            yield RowSampler(self._source(), Path(private))
+
+    def close(self) -> None:  # noqa: B027 - files hold nothing open
+        """Let go of connections."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
