@@ -31,10 +31,11 @@ class TreeMeter:
         self.waited_seconds = 0.0
         self.pids: list[int] = []
 
-    def sample(self) -> float:
+    def sample(self, bystander: int = 0) -> float:
         """Take a reading. Returns the shortest pause that keeps the watching cheap."""
         started = time.thread_time()
         tree = self._walk()
+        tree.pop(bystander, None)
         for pid in tree:
             for nanoseconds in read_proc(f"{pid}/schedstat").split()[1:2]:
                 self.waited_seconds = max(self.waited_seconds, int(nanoseconds) / 1e9)

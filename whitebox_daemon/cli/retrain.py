@@ -1,0 +1,68 @@
+"""`whitebox retrain`: run the real retrain, and record what it cost."""
+
+import argparse
+import contextlib
+import dataclasses
+import os
+import time
+from collections.abc import Iterator
+
+from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.real_runs import blank_run, summary
+from whitebox_daemon.config import load
+from whitebox_daemon.history.database import make_state_dir
+from whitebox_daemon.history.real_runs import record_real_run
+from whitebox_daemon.trials.guard import announce_retrain
+from whitebox_daemon.trials.wrapper import run_measured
+from whitebox_daemon.values.errors import WhiteboxError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s WORKLOAD [--config FILE] -- COMMAND..."
+    parser.add_argument("workload", metavar="WORKLOAD", help="the workload's name in the config")
+    add_config_argument(parser)
+    # Unlike "+", this keeps the command's own options, and any later "--".
+    parser.add_argument("command", metavar="COMMAND", nargs=argparse.PARSER, help="the retrain")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    name, words = arguments.workload, arguments.command
+    command = words[1:] if words[0] == "--" else words
+    blank = None
+    with contextlib.ExitStack() as held:
+        with _never_failing():
+            config = load(arguments.config)
+            make_state_dir(config.state_dir)
+            held.enter_context(announce_retrain(config.state_dir))
+            blank = blank_run(config, name, time.time())
+        try:
+            ended = run_measured(command)
+        except OSError as error:
+            raise WhiteboxError(f"can't start {command[0]}: {error.strerror}") from None
+    if blank:
+        with _never_failing():
+            real = dataclasses.replace(
+                blank,
+                finished_seconds=time.time(),
+                outcome=ended.outcome,
+                wall_seconds=ended.wall_seconds,
+                cpu_seconds=ended.cpu_seconds,
+                peak_bytes=ended.peak_bytes,
+            )
+            record_real_run(config.state_dir, name, real)
+            _tell(summary(name, real))
+    return ended.mirror()
+
+
+@contextlib.contextmanager
+def _never_failing() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Not even a fault of ours may cost the user a retrain.
+        _tell(f"this retrain is not recorded: {error}")
+
+
+def _tell(text: str) -> None:
+    # Unbuffered, since a failed flush at exit would change the exit code.
+    with contextlib.suppress(OSError):
+        os.write(2, os.fsencode(f"whitebox: {text}\n"))

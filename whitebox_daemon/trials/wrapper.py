@@ -1,0 +1,151 @@
+"""Runs a real retrain as if nothing stood between it and its caller, and measures it."""
+
+import contextlib
+import os
+import re
+import resource
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whitebox_daemon.trials import warden
+from whitebox_daemon.trials.tree import TreeMeter
+from whitebox_daemon.values.forecast import RunOutcome
+
+_ENDING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
+_PASSED_ON = {*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU}
+_AWAITED = {*_PASSED_ON, signal.SIGCHLD}
+_SAMPLE_SECONDS = 0.05
+_BROADCAST_SECONDS = 0.05
+_TIMEOUT_COMMANDS_CODE = 124
+
+
+@dataclass(frozen=True)
+class Ended:
+    exit_code: int
+    """Negative for a signal."""
+    outcome: RunOutcome
+    wall_seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    received: frozenset[int]
+    """The signals that we were sent meanwhile."""
+
+    def mirror(self) -> int:
+        """Die of a signal that reached the command through us, or else give a shell's code."""
+        number = -self.exit_code
+        if number in self.received:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+            signal.raise_signal(number)
+        return self.exit_code if number <= 0 else 128 + number
+
+
+class _Witness:
+    """An idle process beside the command, which tells a signal to us alone from one to all.
+
+    A terminal, systemd and Slurm signal every process of a job. Passing that on as well would
+    break into the command's handler of the first, perhaps while it saves a checkpoint.
+    """
+
+    def __init__(self) -> None:
+        # It inherits our mask, so signals stay pending on it, and it ends when our pipe closes.
+        self._process: subprocess.Popen[bytes] | None
+        try:
+            self._process = subprocess.Popen(
+                ["/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+            )
+        except OSError:
+            self._process = None
+        self.pid = self._process.pid if self._process else 0
+
+    def saw(self, number: int) -> bool:
+        time.sleep(_BROADCAST_SECONDS)
+        pending = re.search(rb"ShdPnd:\s*(\w+)", warden.read_proc(f"{self.pid}/status"))
+        return bool(pending and int(pending[1], 16) >> (number - 1) & 1)
+
+    def close(self) -> None:
+        if self._process:
+            self._process.communicate()
+
+
+def _oom_kills() -> int:
+    count = re.search(rb"^oom_kill (\d+)", warden.read_proc("vmstat"), re.MULTILINE)
+    return int(count[1]) if count else 0
+
+
+def _outcome(code: int, received: set[int], oom_killer_ran: bool) -> RunOutcome:
+    # A shell between us and the trainer reports its signal as 128 and the signal's number.
+    signals = {-code if code < 0 else code - 128, *(received & _ENDING)}
+    if code and oom_killer_ran:
+        return "out_of_memory"
+    if code == _TIMEOUT_COMMANDS_CODE or signals & {signal.SIGXCPU, signal.SIGALRM}:
+        return "timed_out"
+    # Even with code 0: a trainer that stops politely when told to hasn't done all its work.
+    if signals & {signal.SIGKILL, signal.SIGTERM}:
+        return "killed"
+    return "failed" if code or signal.SIGINT in signals else "succeeded"
+
+
+class _Retrain:
+    def __init__(self, command: Sequence[str]) -> None:
+        warden.adopt_orphans()
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+        self._meter = TreeMeter(os.getpid())
+        self._received: set[int] = set()
+        self._cpu_seconds, self._largest_bytes = 0.0, 0
+        self._oom_kills = _oom_kills()
+        self._started = time.monotonic()
+        self._pid = os.fork()
+        if self._pid == 0:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            warden.become(list(command), dict(os.environ))
+        self._witness = _Witness()
+
+    def wait(self) -> Ended:
+        sample_at = time.monotonic() + _SAMPLE_SECONDS
+        while (code := self._reap()) is None:
+            if (now := time.monotonic()) >= sample_at:
+                sample_at = now + max(self._meter.sample(self._witness.pid), _SAMPLE_SECONDS)
+            arrived = signal.sigtimedwait(_AWAITED, sample_at - now)
+            if arrived and arrived.si_signo in _PASSED_ON:
+                self._pass_on(arrived.si_signo)
+        wall_seconds = time.monotonic() - self._started
+        self._witness.close()
+        self._received |= signal.sigpending() & _PASSED_ON
+        # The kernel starts a child's peak at the size of the fork that it came from.
+        own_bytes = int(warden.read_proc("self/statm").split()[1]) * resource.getpagesize()
+        known = self._largest_bytes > own_bytes or not self._meter.peak_bytes
+        peak_bytes = max(self._meter.peak_bytes, self._largest_bytes if known else 0)
+        outcome = _outcome(code, self._received, _oom_kills() > self._oom_kills)
+        received = frozenset(self._received)
+        return Ended(code, outcome, wall_seconds, self._cpu_seconds, peak_bytes, received)
+
+    def _reap(self) -> int | None:
+        while (ended := os.wait4(-1, os.WNOHANG))[0]:
+            pid, status, usage = ended
+            self._cpu_seconds += usage.ru_utime + usage.ru_stime
+            self._largest_bytes = max(self._largest_bytes, usage.ru_maxrss * 1024)
+            if pid == self._pid:
+                return os.waitstatus_to_exitcode(status)
+        return None
+
+    def _pass_on(self, number: int) -> None:
+        self._received.add(number)
+        sent_to_all = self._witness.saw(number)
+        if sent_to_all:
+            self._witness.close()
+            self._witness = _Witness()
+        if not sent_to_all or os.getpgid(self._pid) != os.getpgrp():
+            # It may have become another user, who gets its signals from elsewhere.
+            with contextlib.suppress(PermissionError):
+                os.kill(self._pid, number)
+
+
+def run_measured(command: Sequence[str]) -> Ended:
+    """Takes over this process's signals and children for good, so call it from a command only."""
+    return _Retrain(command).wait()
