@@ -29,6 +29,7 @@ class Bench:
     sampler: Sampler
     scratch: Path
     progress: Callable[[str], None]
+    interrupted: Callable[[], str | None]
 
     def gather(self, workload: Workload) -> Evidence:
         try:
@@ -38,7 +39,7 @@ class Bench:
                 self.sampler,
                 self.scratch,
                 predict=predict,
-                interrupted=lambda: obstacle(GuardSettings(), None, time.time()),
+                interrupted=self.interrupted,
                 progress=lambda text: self.progress(f"{workload.name}: {text}"),
             )
         except Interrupted as reason:
@@ -46,7 +47,12 @@ class Bench:
 
 
 @contextlib.contextmanager
-def opened(settings: TableSettings) -> Iterator[Bench]:
+def opened(
+    settings: TableSettings, guard: GuardSettings | None = None, state_dir: Path | None = None
+) -> Iterator[Bench]:
+    def interrupted() -> str | None:
+        return obstacle(guard or GuardSettings(), state_dir, time.time())
+
     # Samples are personal data, so being told to end must still remove them.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, frame: sys.exit(128 + number))
@@ -58,4 +64,4 @@ def opened(settings: TableSettings) -> Iterator[Bench]:
         progress("counting the table")
         shape = table.scan()
         with table.sampler(Path(folder)) as sampler:
-            yield Bench(table, shape, sampler, Path(folder), progress)
+            yield Bench(table, shape, sampler, Path(folder), progress, interrupted)

@@ -1,6 +1,7 @@
 """The cost of a retrain, by the workload's model."""
 
 import importlib
+from dataclasses import replace
 
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.table import Shape
@@ -40,4 +41,9 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence | None) -> Cost
         return _unknown(workload, shape, evidence, why)
     model = importlib.import_module(f"{__package__}.{workload.method}")
     cost: Cost = model.predict(workload, shape, evidence)
+    if cost.memory_bytes is None:
+        bound = _unknown(workload, shape, evidence, cost.reason)
+        return replace(
+            cost, reason=bound.reason, least_bytes=max(cost.least_bytes, bound.least_bytes)
+        )
     return cost

@@ -47,6 +47,13 @@ def _piece(term: Term, costs: UnitCosts, shape: Shape, distance: float) -> _Piec
     return _Piece(term, unit.wall_seconds * units, unit.cpu_seconds * units, unit.sigma, shared)
 
 
+def _more_loaded_bytes(algorithm: Algorithm, shape: Shape, costs: UnitCosts) -> float:
+    """How much more the loaded table holds than the loaded sample."""
+    sample = costs.sample
+    ratings = costs.loaded.kept_bytes / sample.ratings * (shape.ratings - sample.ratings)
+    return ratings + algorithm.entity_bytes(shape) - algorithm.entity_bytes(sample)
+
+
 def _pieces(
     algorithm: Algorithm, workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
 ) -> list[_Piece] | None:
@@ -59,6 +66,9 @@ def _pieces(
     ]
     if distance is None or any(term.name not in costs.units for term in terms):
         return None
+    if "pages" in costs.units:
+        beyond = max(0.0, _more_loaded_bytes(algorithm, shape, costs))
+        terms.append(Term("pages", beyond, terms[2].text, "load", drifts=False))
     repeats = float(workload.fits)
     if costs.whole_fit:
         # The whole fit was timed, so the slices only say how it divides among the terms.
@@ -95,8 +105,7 @@ def _memory(
 ) -> tuple[Estimate, Estimate]:
     """The peaks by the end of loading and of fitting."""
     sample, loaded = costs.sample, costs.loaded
-    more = loaded.kept_bytes / sample.ratings * (shape.ratings - sample.ratings)
-    more += algorithm.entity_bytes(shape) - algorithm.entity_bytes(sample)
+    more = _more_loaded_bytes(algorithm, shape, costs)
     load = max(loaded.peak_bytes + more, costs.start_bytes)
     fit = _allocated(algorithm, workload.params, shape)
     if costs.fitted_bytes:

@@ -57,6 +57,10 @@ class Meter:
 
     def __init__(self, result_file: str) -> None:
         self._path = Path(result_file)
+        self._names: set[str] = set()
+
+    def has(self, name: str) -> bool:
+        return name in self._names
 
     def write(self, **fields: Any) -> None:
         with self._path.open("a") as file:
@@ -65,6 +69,7 @@ class Meter:
     def record(
         self, name: str, units: float, span: Span | None = None, kept_bytes: float = 0.0
     ) -> None:
+        self._names.add(name)
         wall, cpu, waited = span or Span()
         # Waiting behind the process's own threads is part of the cost, not other load.
         waited = max(0.0, min(waited, wall - cpu / len(os.sched_getaffinity(0))))

@@ -14,12 +14,11 @@ import time
 import types
 from typing import Any, Callable, Iterator, NamedTuple
 
-from ..meter import Meter, now, resident_bytes, since
+from ..meter import Meter, now, since
+from ..pages import touch
 from .slicing import Enough, Lists, Walk, by_squared_degree, record_batches
 
-# Many times any processor's cache, and quick to touch.
-_BLOCK_BYTES_A_SECOND = 512 << 20
-_MOST_BLOCK_BYTES = 4 << 30
+_CELL_BYTES_A_SECOND = 256 << 20
 _ROWS_A_VISIT = 6
 _COLUMNS = 256
 
@@ -90,7 +89,7 @@ class _RowEnd:
     __index__ = __int__
 
 
-def _fold(y_lists: Lists, rows: int) -> Callable[[int], int]:
+def _fold(rows: int) -> Callable[[int], int]:
     """A row for each entity. The first seen are mostly the popular ones, and keep their own."""
     own = rows // 2
     return lambda entity: entity if entity < rows else own + entity % (rows - own)
@@ -99,7 +98,7 @@ def _fold(y_lists: Lists, rows: int) -> Callable[[int], int]:
 def _time_pair_loop(
     run: Callable[[Lists], None], y_lists: Lists, rows: int, seconds: float, meter: Meter
 ) -> None:
-    draws, row_of, rng = by_squared_degree(y_lists), _fold(y_lists, rows), random.Random(0)
+    draws, row_of, rng = by_squared_degree(y_lists), _fold(rows), random.Random(0)
     costs: list[float] = []
 
     def visit() -> Iterator[Any]:
@@ -159,25 +158,15 @@ def _time_cells(block: Any, kernel: Kernel, matrices: int, width: int, meter: Me
 def time_pairs(
     kernel: Kernel, matrices: int, width: int, y_lists: Lists, job: Any, meter: Meter
 ) -> None:
-    import numpy as np
-
-    seconds, row_bytes = job.options["seconds"], 8 * matrices * width
-    spare_bytes = (job.memory_cap_bytes - resident_bytes()) // 2
-    block_bytes = min(_BLOCK_BYTES_A_SECOND * seconds, _MOST_BLOCK_BYTES, spare_bytes)
-    rows = max(1, min(width, int(block_bytes // row_bytes)))
-
-    start = now()
-    block = np.zeros(matrices * rows * width)
-    block[::512] = 0
-    touched = since(start)
-    _time_cells(block, kernel, matrices, width, meter)
+    seconds, row_bytes, start = job.options["seconds"], 8 * matrices * width, now()
+    block = touch(row_bytes * width, 0.4 * seconds, job, meter, least_bytes=row_bytes)
+    rows = block.nbytes // row_bytes
+    # Many times any processor's cache is enough for the last pass, which can't be stopped early.
+    _time_cells(block[: int(_CELL_BYTES_A_SECOND * seconds) // 8], kernel, matrices, width, meter)
     left = max(seconds / 3, seconds - since(start).wall_seconds)
     _time_pair_loop(
         lambda lists: _run_in(block, kernel, rows, width, lists), y_lists, rows, left, meter
     )
-    start = now()
-    block = None
-    meter.record("pages", rows * row_bytes, touched.plus(since(start)))
 
 
 def provoke_cosine(x_lists: Lists, y_lists: Lists, min_support: int, seconds: float) -> None:

@@ -5,11 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from ..algorithms.base import Algorithm
-from ..meter import Meter
+from ..meter import Meter, resident_bytes
+from ..pages import touch
 
 
 def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     data = algorithm.load(job, meter)
     algorithm.time_slices(job, data, meter)
+    if not meter.has("pages") and job.table.ratings > job.shape.ratings:
+        touch(
+            resident_bytes() * (job.table.ratings / job.shape.ratings - 1),
+            job.options["seconds"] / 10,
+            job,
+            meter,
+        )
     with meter.measuring("release", job.shape.ratings):
         del data
