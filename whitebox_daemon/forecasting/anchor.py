@@ -18,7 +18,8 @@ _FADE = 0.7
 """Per later run. One odd run is outvoted, and two in a row set a new level."""
 _SIZE_DOUBT = 0.2
 """The error that a run is charged with when its table is nothing like today's."""
-_SECOND_HAND_TRUST = 0.5
+_SECOND_HAND_TRUST = 0.75
+_VAGUE_FACTOR = 1.5
 _ODD_SIGMAS = 3.0
 
 
@@ -29,6 +30,13 @@ class Observation(NamedTuple):
     @property
     def miss(self) -> float:
         return math.log(self.real / self.modelled.expected)
+
+    @property
+    def refutes_model(self) -> bool:
+        """Under other settings, a smaller miss is only the error of carrying the trials there."""
+        model = self.modelled
+        sharp = model.high <= _VAGUE_FACTOR * model.expected
+        return sharp and not model.low <= self.real <= model.high
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The cost model, corrected by real runs."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from whitebox_daemon.forecasting.kills import AS_MUCH, Floor, has_as_much, least
 from whitebox_daemon.forecasting.resources import GAUGES, MEMORY, TIME, Gauge
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.forecast import RealRun
-from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
@@ -22,9 +23,16 @@ class CorrectedModel:
     """The cost of a workload, or of a variant of it, at any shape."""
 
     def __init__(
-        self, workload: Workload, shape: Shape, evidence: Evidence | None, runs: Sequence[RealRun]
+        self,
+        workload: Workload,
+        history: list[DatedShape],
+        evidence: Evidence | None,
+        runs: Sequence[RealRun],
     ) -> None:
-        self.workload, self.shape, self.evidence = workload, shape, evidence
+        """`history` is the table's `changes`."""
+        self.workload, self.history, self.evidence = workload, history, evidence
+        self.shape = history[-1].shape
+        runs = [run if run.shape else _with_shape(run, history) for run in runs]
         self._definition = workload.definition
         newest_first = sorted(runs, key=lambda run: run.finished_seconds, reverse=True)
         self.own_runs = [run for run in newest_first if run.definition == self._definition]
@@ -59,7 +67,10 @@ class CorrectedModel:
             if (modelled := gauge.estimate(cost)) and (real := gauge.used(run)):
                 same = run.definition == self._definition and run.fingerprint in (None, fingerprint)
                 (first_hand if same else second_hand).append(Observation(modelled, real))
-        runs = first_hand or second_hand
+        refuted = second_hand and 2 * sum(run.refutes_model for run in second_hand[:3]) > len(
+            second_hand[:3]
+        )
+        runs = first_hand or (second_hand if refuted else [])
         now = runs and gauge.estimate(predict(self.workload, self.shape, self.evidence))
         return fit_anchor(gauge, runs, now.expected, bool(first_hand)) if now else None
 
@@ -172,6 +183,12 @@ class CorrectedModel:
         return (
             cost.time_seconds.scaled(busy[len(busy) // 2]) if busy and cost.time_seconds else None
         )
+
+
+def _with_shape(run: RealRun, history: list[DatedShape]) -> RealRun:
+    """Today's shape would make an old run look cheaper with each day of growth."""
+    index = bisect_right(history, run.finished_seconds, key=lambda point: point.timestamp_seconds)
+    return replace(run, shape=history[max(index - 1, 0)].shape)
 
 
 def _in_line(gauge: Gauge, part: Estimate | None, before: Cost, after: Cost) -> Estimate | None:

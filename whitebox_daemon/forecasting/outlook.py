@@ -23,13 +23,7 @@ from whitebox_daemon.values.workload import Workload
 _CURVE_STEPS = 8
 
 
-def assess(
-    model: CorrectedModel,
-    target: ShapeRange,
-    history: Sequence[DatedShape],
-    now: float,
-    exported: bool,
-) -> Forecast:
+def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool) -> Forecast:
     """The cost, verdict and remedies of one retrain, on the table as `target` has it."""
     workload, shape = model.workload, target.expected
     cost = model.in_full(target)
@@ -47,20 +41,20 @@ def assess(
         quota=workload.quota,
         verdict=verdict,
         reason=explain(model, shape, cost, bar, exported),
-        remedies=find_remedies(model, target.high, cost, history, bar) if in_trouble else (),
+        remedies=find_remedies(model, target.high, cost, bar) if in_trouble else (),
         rmse=predict_rmse(workload, shape, model.evidence) if workload.predict_rmse else None,
         energy_kwh=energy_kwh,
         price=price,
     )
 
 
-def _size_curve(model: CorrectedModel, history: Sequence[DatedShape]) -> tuple[CurvePoint, ...]:
+def _size_curve(model: CorrectedModel) -> tuple[CurvePoint, ...]:
     trials = model.evidence.trials if model.evidence else ()
     if not trials or not model.shape.ratings:
         return ()
     least = min(max(min(trial.shape.ratings for trial in trials), 1) / model.shape.ratings, 0.5)
     factors = [least + (1 - least) * (step / _CURVE_STEPS) ** 2 for step in range(_CURVE_STEPS + 1)]
-    sizes = (shapes.expected for shapes in scaled(history, factors))
+    sizes = (shapes.expected for shapes in scaled(model.history, factors))
     costs = ((size, model.cost(size)) for size in sizes)
     return tuple(CurvePoint(size.ratings, c.time_seconds, c.memory_bytes) for size, c in costs)
 
@@ -75,9 +69,8 @@ def forecast(
     real_runs: Sequence[RealRun] = (),
     exported: bool = False,
 ) -> Forecast:
-    model = CorrectedModel(workload, shape, evidence, real_runs)
-    history = changes(shapes, shape, now)
-    growth = fit_growth(history, now)
+    model = CorrectedModel(workload, changes(shapes, shape, now), evidence, real_runs)
+    growth = fit_growth(model.history, now)
 
     target, next_run = ShapeRange.exactly(shape), None
     if workload.schedule:
@@ -86,10 +79,10 @@ def forecast(
         target = growth.at(next_run) if growth else target
 
     result = replace(
-        assess(model, target, history, now, exported),
+        assess(model, target, now, exported),
         shape=shape,
         next_run_seconds=next_run,
-        size_curve=_size_curve(model, history),
+        size_curve=_size_curve(model),
         **since_last_retrain(shape, real_runs, workload.retrain_due, now)._asdict(),
     )
     if growth is None or growth.is_flat:

@@ -21,8 +21,11 @@ from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import changed, flatten
 
 _ROUND_NUMBERS = [*range(1, 10), *(n * 10**power for power in range(14) for n in range(10, 100))]
-_LEAST_KEPT_SHARE = 0.01
-"""Advice to throw away more of the table than this leaves is no advice."""
+_LEAST_KEPT_SHARE = 0.05
+"""Advice to keep less of the ratings than this is no advice."""
+_LEAST_BUSIEST_SHARE = 0.001
+"""The busiest users and items hold far more than their share of the ratings."""
+_FEWEST_KEPT = 100
 
 
 def _needs(cost: Cost) -> str:
@@ -105,8 +108,8 @@ class _Search:
             return self.model.cost(keeping_random(self.shape, side, kept))
 
         count = getattr(self.shape, side)
-        least = max(count * _LEAST_KEPT_SHARE, 2)
-        any_kept = self._most(any_cost, least, count)
+        least = max(count * _LEAST_KEPT_SHARE, _FEWEST_KEPT)
+        any_kept = self._most(any_cost, max(count * _LEAST_BUSIEST_SHARE, _FEWEST_KEPT), count)
         # People keep their busiest users and items, so a random draw is advised only where it
         # keeps far more.
         if most := self._most(random_cost, max(least, 2 * any_kept), count):
@@ -117,8 +120,9 @@ class _Search:
             return
         yield Remedy(side, text, most=most)
 
-    def window(self, history: Sequence[DatedShape]) -> Iterator[Remedy]:
-        grown = _since_last_fall(history) if history[-1].shape.ratings <= self.shape.ratings else []
+    def window(self) -> Iterator[Remedy]:
+        has_all = self.model.shape.ratings <= self.shape.ratings
+        grown = _since_last_fall(self.model.history) if has_all else []
         counts = [point.shape.ratings for point in grown]
 
         def cost_of(kept: int) -> Cost:
@@ -178,7 +182,7 @@ def _limit(cost: Cost, quota: Quota, bar: Bar | None) -> Iterator[Remedy]:
 
 
 def find_remedies(
-    model: CorrectedModel, shape: Shape, cost: Cost, history: Sequence[DatedShape], bar: Bar | None
+    model: CorrectedModel, shape: Shape, cost: Cost, bar: Bar | None
 ) -> tuple[Remedy, ...]:
     """`shape` is the largest that the table is likely to have at the retrain."""
     quota = model.workload.quota
@@ -186,5 +190,5 @@ def find_remedies(
     if judge(cost, quota) != "fits":
         search = _Search(model, shape)
         remedies += *search.parameters(), *search.fits()
-        remedies += *search.fewer("users"), *search.fewer("items"), *search.window(history)
+        remedies += *search.fewer("users"), *search.fewer("items"), *search.window()
     return (*remedies, *_limit(cost, quota, bar))

@@ -1,0 +1,169 @@
+"""`whitebox what-if`: a workload's forecast for another date, size, parameter or quota."""
+
+import argparse
+import json
+import time
+from dataclasses import replace
+from datetime import datetime
+
+from whitebox_daemon import config as configuration
+from whitebox_daemon.cli import options
+from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.render import forecast_text
+from whitebox_daemon.config import Config
+from whitebox_daemon.cycle.stored import Inputs, read_inputs, read_status
+from whitebox_daemon.forecasting.correction import CorrectedModel
+from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.forecasting.growth import ShapeRange, changes, fit_growth
+from whitebox_daemon.forecasting.outlook import assess, forecast
+from whitebox_daemon.forecasting.reshape import scaled
+from whitebox_daemon.forecasting.schedule import local_time
+from whitebox_daemon.values.document import forecast_json
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.units import format_duration, parse_duration
+from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.worker import algorithms
+
+_MOST_GROWTH = 1e6
+
+
+def _factor(text: str) -> float:
+    factor = float(text.removesuffix("x"))
+    if not 1 / _MOST_GROWTH <= factor <= _MOST_GROWTH:
+        raise ValueError(f"{text!r} is not between a millionth and a million")
+    return factor
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workload", metavar="WORKLOAD")
+    add_config_argument(parser)
+    table = parser.add_mutually_exclusive_group().add_argument
+    table("--date", metavar="WHEN", help="the table as it will be on 2030-06-01, or in 90d")
+    table("--growth", type=options.positive(_factor), metavar="X", help="X times the ratings")
+    add = parser.add_argument
+    add("--param", action="append", default=[], metavar="K=V", help="change one parameter")
+    add("--fits", type=options.positive(int), metavar="N", help="fits in one retrain")
+    options.add_quota_arguments(parser)
+    add(
+        "--trials",
+        choices=("needed", "always", "never"),
+        default="needed",
+        help="when to run new trials (default: where the stored ones don't suffice)",
+    )
+    add("--json", action="store_true", help="print one JSON document")
+
+
+def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Workload:
+    params = options.parse_params(arguments.param, workload.params)
+    if workload.algorithm:
+        algorithms.check(workload.algorithm, params, workload.loader)
+    elif arguments.param or arguments.fits:
+        raise WhiteboxError(
+            f"{workload.name} runs its own command, so --param and --fits can't change it; "
+            "try the changed command with `whitebox estimate TABLE -- COMMAND...`"
+        )
+    quota = Quota(
+        arguments.max_time or workload.quota.time_seconds,
+        arguments.max_memory or workload.quota.memory_bytes,
+    )
+    return replace(workload, params=params, fits=arguments.fits or workload.fits, quota=quota)
+
+
+def _moment(text: str, workload: Workload, now: float) -> float:
+    today = local_time(workload.schedule, now)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        try:
+            return now + parse_duration(text.removeprefix("+"))
+        except WhiteboxError:
+            raise WhiteboxError(
+                f"--date {text!r} is neither a date like 2030-06-01 nor a duration like 90d"
+            ) from None
+    if moment.date() < today.date():
+        raise WhiteboxError(f"--date {text} is in the past; use --growth for a smaller table")
+    return moment.replace(tzinfo=moment.tzinfo or today.tzinfo).timestamp()
+
+
+def _shape_on(moment: float, history: list[DatedShape], now: float) -> ShapeRange:
+    growth = fit_growth(history, now)
+    if growth and moment - now <= growth.reach_seconds:
+        return growth.at(moment)
+    known = (
+        f"only reaches {format_duration(growth.reach_seconds)} ahead"
+        if growth
+        else "needs a timestamp column, or three changes over a day, to show growth"
+    )
+    raise WhiteboxError(f"--date: the table's history {known}; give a size with --growth instead")
+
+
+def _trials_suffice(inputs: Inputs, shape: Shape) -> bool:
+    """Trials that failed under these very parameters would only fail again."""
+    evidence, workload = inputs.evidence, inputs.workload
+    if evidence is None:
+        return False
+    cost = predict(workload, shape, evidence)
+    if cost.time_seconds and cost.memory_bytes:
+        return True
+    return evidence.params == workload.params and evidence.quota == workload.quota
+
+
+def _measured(config: Config, inputs: Inputs, always: bool) -> tuple[Inputs, Shape]:
+    """With the table counted anew, and new trials if they are wanted. Nothing is stored."""
+    from whitebox_daemon.cli.one_off import opened
+    from whitebox_daemon.trials.environment import withhold
+
+    withhold(config.secret_variables)
+    with opened(config.tables[inputs.workload.table], config.guard, config.state_dir) as bench:
+        if always or not _trials_suffice(inputs, bench.shape):
+            inputs = replace(inputs, evidence=bench.gather(inputs.workload))
+        shapes = inputs.shapes or bench.table.backfill()
+        return replace(inputs, shapes=shapes, exported=bench.table.exported), bench.shape
+
+
+def _inputs(config: Config, inputs: Inputs, trials: str) -> tuple[Inputs, Shape]:
+    name = inputs.workload.name
+    shape = None if read_status(config, name, time.time())[0].stale else inputs.shape
+    if trials == "never":
+        if shape is None:
+            raise WhiteboxError(
+                f"{name}'s table hasn't been counted lately; run the daemon or drop --trials never"
+            )
+        return inputs, shape
+    if shape and trials == "needed" and _trials_suffice(inputs, shape):
+        return inputs, shape
+    return _measured(config, inputs, trials == "always")
+
+
+def _answer(inputs: Inputs, shape: Shape, moment: float | None, factor: float | None) -> Forecast:
+    now = time.time()
+    if not shape.ratings or (moment is None and factor is None):
+        return forecast(
+            inputs.workload,
+            shape,
+            inputs.evidence,
+            now,
+            shapes=inputs.shapes,
+            real_runs=inputs.real_runs,
+            exported=inputs.exported,
+        )
+    history = changes(inputs.shapes, shape, now)
+    target = scaled(history, [factor])[0] if factor else _shape_on(moment or now, history, now)
+    model = CorrectedModel(inputs.workload, history, inputs.evidence, inputs.real_runs)
+    return replace(assess(model, target, now, inputs.exported), next_run_seconds=moment)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = configuration.load(arguments.config)
+    stored = read_inputs(config, arguments.workload)
+    workload = _changed_workload(stored.workload, arguments)
+    moment = None if arguments.date is None else _moment(arguments.date, workload, time.time())
+    inputs, shape = _inputs(config, replace(stored, workload=workload), arguments.trials)
+    result = _answer(inputs, shape, moment, arguments.growth)
+    if arguments.json:
+        print(json.dumps(forecast_json(result), indent=2))
+    else:
+        print(forecast_text(workload.name, result))
+    return 0
