@@ -46,8 +46,8 @@ def _existing(folders: Sequence[Path | str]) -> list[Path]:
     )
 
 
-def _own_folders(workload: Workload) -> list[Path]:
-    """Where it starts, where its files are, and where it is said to write."""
+def script_files(workload: Workload) -> list[Path]:
+    """The files that its command names, but for a compiled program."""
     assert workload.script
     folder = script_folder(workload)
     program, *words = workload.script.command
@@ -55,12 +55,19 @@ def _own_folders(workload: Workload) -> list[Path]:
     with contextlib.suppress(OSError), (folder / program).open("rb") as file:
         if file.read(2) == b"#!":
             files.append(folder / program)
+    return files
+
+
+def _own_folders(workload: Workload) -> list[Path]:
+    """Where it starts, where its files are, and where it is said to write."""
+    assert workload.script
     outputs = [
         # A script makes its output folder on its first run.
         next(each for each in (output, *output.parents) if os.path.exists(each))  # noqa: PTH110
         for output in workload.script.output_folders
     ]
-    return _existing([folder, *(each.resolve().parent for each in files), *outputs])
+    homes = (each.resolve().parent for each in script_files(workload))
+    return _existing([script_folder(workload), *homes, *outputs])
 
 
 class Sandbox:
@@ -173,7 +180,8 @@ def _refusal(reason: str) -> WhiteboxError:
 
 
 @contextlib.contextmanager
-def open_sandbox(workload: Workload, scratch: Path) -> Iterator[Sandbox]:
-    """Raises WhiteboxError, with the reason, where the sandbox can't be had."""
+def open_sandbox(workload: Workload, scratch: Path) -> Iterator[Sandbox | None]:
+    """None where it is turned off. Raises WhiteboxError, with the reason, where it can't be had."""
+    assert workload.script
     with contextlib.ExitStack() as stack:
-        yield Sandbox(workload, scratch, stack)
+        yield Sandbox(workload, scratch, stack) if workload.script.sandbox else None

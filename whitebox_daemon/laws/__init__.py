@@ -1,0 +1,1 @@
+"""Cost laws for scripts that we can't see into. Both the planner and the forecast use them."""

@@ -1,0 +1,143 @@
+"""One trial of the user's own script."""
+
+import contextlib
+import ctypes
+import dataclasses
+import os
+import select
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from whitebox_daemon.trials import process
+from whitebox_daemon.trials.environment import trial_environment
+from whitebox_daemon.trials.redaction import ids_in, redact
+from whitebox_daemon.trials.runner import Interrupted, Runner
+from whitebox_daemon.trials.sandbox import Sandbox, open_sandbox, script_files, script_folder
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import Sample
+from whitebox_daemon.values.trial import Measure, Trial
+from whitebox_daemon.values.workload import Workload
+
+PLACEHOLDER = "{ratings}"
+IGNORES_SAMPLE = f"the script ignores its sample; make it read the table from {PLACEHOLDER}"
+
+_IN_OPEN = 0x20
+_SOURCE_BYTES = 1 << 20
+_HINTS = {
+    ("Read-only file system",): "add that folder to its output folders",
+    ("Connection refused", "Network is unreachable", "name resolution", "ConnectionError"): (
+        "a trial can't reach any server, so skip that step when WHITEBOX_TRIAL=1"
+    ),
+}
+
+
+def takes_sample(workload: Workload) -> bool:
+    assert workload.script
+    return any(PLACEHOLDER in word for word in (*workload.script.command, *workload.env.values()))
+
+
+def check_script(workload: Workload) -> None:
+    """Raise unless a trial of it could start. Runs nothing of the script's."""
+    assert workload.script
+    folder, program = script_folder(workload), workload.script.command[0]
+    if not folder.is_dir():
+        raise WhiteboxError(f"its folder {folder} doesn't exist")
+    path = trial_environment(workload.env).get("PATH")
+    if not shutil.which(folder / program if "/" in program else program, path=path):
+        raise WhiteboxError(f"can't run {program}: it is missing or not executable")
+    if not takes_sample(workload):
+        raise WhiteboxError(f"its command needs {PLACEHOLDER} where the table's path goes")
+    with tempfile.TemporaryDirectory() as scratch, open_sandbox(workload, Path(scratch)):
+        pass
+
+
+@contextlib.contextmanager
+def _watching(sample: Path) -> Iterator[Callable[[], bool]]:
+    """Gives a function that says whether anything has opened the sample."""
+    libc = ctypes.CDLL(None)
+    events = libc.inotify_init1(os.O_CLOEXEC)
+    try:
+        if libc.inotify_add_watch(events, bytes(sample), _IN_OPEN) < 0:
+            yield lambda: True  # The user's watches are used up. Flat costs will still tell.
+        else:
+            waiting = select.poll()
+            waiting.register(events, select.POLLIN)
+            yield lambda: bool(waiting.poll(0))
+    finally:
+        with contextlib.suppress(OSError):
+            os.close(events)
+
+
+def _busy_seconds() -> float:
+    """Processor time that the whole machine has used."""
+    user, nice, system = Path("/proc/stat").read_text().split(None, 4)[1:4]
+    return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds: float) -> Trial:
+    while True:
+        runner.give_way()
+        busy_seconds = _busy_seconds()
+        with _watching(sample.path) as was_opened:
+            finished = _launch(runner, sandbox, sample.path.resolve(), seconds)
+            ignored = finished.outcome == "done" and not was_opened()
+        if not (finished.outcome == "failed" and sandbox and sandbox.take_in(finished.stderr)):
+            break
+    if finished.outcome == "interrupted":
+        raise Interrupted(finished.error)
+    # A script's own threads keep one another waiting too, and that is part of its cost.
+    others_seconds = max(_busy_seconds() - busy_seconds - finished.cpu_seconds, 0.0)
+    overhead = sandbox.overhead_seconds if sandbox else 0.0
+    wall_seconds = max(finished.wall_seconds - overhead, finished.wall_seconds / 2)
+    cpu_seconds = max(finished.cpu_seconds - overhead, finished.cpu_seconds / 2)
+    waited_seconds = min(finished.waited_seconds, others_seconds, 0.9 * wall_seconds)
+    whole = Measure("script", 1, wall_seconds, cpu_seconds, waited_seconds=waited_seconds)
+    trial = Trial(
+        sample.shape,
+        "failed" if ignored else finished.outcome,
+        wall_seconds,
+        cpu_seconds,
+        finished.peak_bytes,
+        (whole,),
+        IGNORES_SAMPLE if ignored else finished.error,
+    )
+    if finished.outcome == "failed" and str(finished.error)[:20] in finished.stderr:
+        error = _explained(runner, sample, finished, sandboxed=sandbox is not None)
+        return dataclasses.replace(trial, error=error)
+    return trial
+
+
+def _launch(
+    runner: Runner, sandbox: Sandbox | None, path: Path, seconds: float
+) -> process.Finished:
+    workload = runner.workload
+    assert workload.script
+    command = [word.replace(PLACEHOLDER, str(path)) for word in workload.script.command]
+    env = {name: value.replace(PLACEHOLDER, str(path)) for name, value in workload.env.items()}
+    with process.start(
+        sandbox.wrap(command, path) if sandbox else command,
+        env=env,
+        folder=script_folder(workload),
+        scratch=runner.scratch,
+        own_sockets_only=sandbox is not None,
+    ) as running:
+        return running.wait(
+            seconds=seconds, memory_bytes=runner.memory_cap_bytes, interrupted=runner.interrupted
+        )
+
+
+def _explained(runner: Runner, sample: Sample, finished: process.Finished, sandboxed: bool) -> str:
+    assert runner.workload.script
+    source = " ".join(runner.workload.script.command)
+    for path in script_files(runner.workload):
+        with contextlib.suppress(OSError):
+            if path.suffix in (".py", ".sh", ".R", ".jl") and path.stat().st_size < _SOURCE_BYTES:
+                source += path.read_text(errors="replace")
+    clean = runner.sampler.draw(dataclasses.replace(sample.spec, native=False))
+    error = redact(str(finished.error), ids_in(clean.path), source)
+    hints = [
+        hint for signs, hint in _HINTS.items() if any(each in finished.stderr for each in signs)
+    ]
+    return f"{error} (in the sandbox: {hints[0]})" if hints and sandboxed else error
