@@ -1,0 +1,94 @@
+"""Hold out a fifth of the sample, and score a reference model and the algorithm on it.
+
+The reference is a model of user and item means. It costs little enough to run on a whole table,
+which is what a trial with `options["train"]` false does.
+"""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from ..algorithms.base import Algorithm, read_frame
+from ..algorithms.surprise_loading import Loaded, dataset_of
+from ..meter import Meter
+
+HELD_OUT_SHARE = 0.2
+_SHRINKAGE = 3
+"""Each mean is pulled to the global one as if by this many more ratings."""
+_SWEEPS = 4
+_MOST_SCORED = 20_000
+_FEWEST_SCORED = 2_000
+_SCORING_SECONDS = 0.5
+
+
+def _split(frame: Any) -> tuple[Any, Any]:
+    """Row numbers to train on, and to hold out. The latter are in random order.
+
+    A hash of the pair decides, so that every sample of a table holds out the same ratings.
+    """
+    import numpy as np
+    import pandas as pd
+
+    keys = pd.util.hash_pandas_object(frame.iloc[:, :2], index=False).to_numpy() / 2.0**64
+    held = np.flatnonzero(keys < HELD_OUT_SHARE)
+    return np.flatnonzero(keys >= HELD_OUT_SHARE), held[np.argsort(keys[held])]
+
+
+def _reference(frame: Any, train: Any, held: Any) -> tuple[Any, float]:
+    """The reference's squared error on each held-out rating, and the sample's thinness."""
+    import numpy as np
+
+    sides = [frame.iloc[:, column].factorize()[0] for column in (0, 1)]
+    ratings = frame.iloc[:, 2].to_numpy(float)
+    degrees = [np.bincount(ids[train], minlength=ids.max() + 1) for ids in sides]
+    biases = [np.zeros(len(each)) for each in degrees]
+    mean = ratings[train].mean()
+    for side in (1, 0) * _SWEEPS:
+        rest = ratings[train] - mean - biases[1 - side][sides[1 - side][train]]
+        sums = np.bincount(sides[side][train], rest, len(degrees[side]))
+        biases[side] = sums / (degrees[side] + _SHRINKAGE)
+    guesses = mean + biases[0][sides[0][held]] + biases[1][sides[1][held]]
+    errors = (guesses.clip(ratings.min(), ratings.max()) - ratings[held]) ** 2
+    # What is learnt from d ratings is off by about one over the root of d.
+    thinness = sum(((1 + degrees[side][sides[side][held]]) ** -0.5).mean() for side in (0, 1))
+    return errors, float(thinness)
+
+
+def _squared_errors(model: Any, held: Any) -> Any:
+    """For as many of the first ratings as time allows: k-NN can take milliseconds for each."""
+    import numpy as np
+
+    deadline = time.monotonic() + _SCORING_SECONDS
+    errors = []
+    for user, item, rating in held.itertuples(index=False):
+        errors.append((model.predict(user, item).est - rating) ** 2)
+        if len(errors) >= _FEWEST_SCORED and time.monotonic() > deadline:
+            break
+    return np.array(errors)
+
+
+def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
+    import numpy as np
+
+    frame = read_frame(job)
+    train, held = _split(frame)
+    if not len(train) or not len(held):
+        raise ValueError(f"{len(frame)} ratings are too few to hold some out")
+    reference_errors, thinness = _reference(frame, train, held)
+    reference = {"rmse": reference_errors.mean() ** 0.5, "thinness": thinness}
+    if job.options["train"]:
+        # Surprise draws from NumPy's global generator unless it is given a `random_state`.
+        np.random.seed(job.options["seed"] % 2**32)
+        with meter.measuring("fit"):
+            dataset = dataset_of(frame.iloc[train])
+            model = algorithm.fit(job.params, Loaded(dataset, dataset.build_full_trainset()))
+        errors = _squared_errors(model, frame.iloc[held[:_MOST_SCORED]])
+        # The two models miss on much the same ratings, so a few of them give the gap well.
+        gaps = errors - reference_errors[: len(errors)]
+        rmse = max(reference_errors.mean() + gaps.mean(), 0.0) ** 0.5
+        if not np.isfinite(rmse):
+            raise ValueError("the model's predictions aren't numbers")
+        reference["doubt"] = gaps.std() / len(gaps) ** 0.5 / (2 * rmse) if rmse else 0.0
+        meter.write(rmse=rmse)
+    meter.write(reference=reference)
