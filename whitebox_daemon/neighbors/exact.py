@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whitebox_daemon.neighbors.compiling import Array, kernel, step
-from whitebox_daemon.neighbors.heaps import Heaps, empty_heaps, fork, join, offer, to_graph
+from whitebox_daemon.neighbors.heaps import SLACK, Heaps, empty_heaps, fork, join, offer, to_graph
 from whitebox_daemon.neighbors.lanes import (
     SCAN,
     TILE,
@@ -13,58 +13,82 @@ from whitebox_daemon.neighbors.lanes import (
     above_floors,
     count_shared,
     lowest_bit,
+    prefetch,
+    raise_peaks,
 )
 from whitebox_daemon.neighbors.layout import Layout, lay_out
 from whitebox_daemon.neighbors.ratings import Ratings
 from whitebox_daemon.neighbors.threads import ranges, share
 
-_COUNTERS_PER_VISIT = 8
-"""Scanning this many counters in vectors costs about as much as revisiting one."""
+_COLUMNS_PER_VISIT = 8
+"""Scanning this many columns in vectors costs about as much as revisiting one."""
+_SPANS_AHEAD = 4
+_HALVINGS = 7
+
+
+class _Row(NamedTuple):
+    """One item's pairs with the items before it, padded to whole scans."""
+
+    columns: Array
+    dots: Array
+    """All 0 between rows."""
+    scales: Array
+    """1 / norm of each column."""
+    floors: Array
 
 
 class _Desk(NamedTuple):
     """One thread's working space."""
 
     heaps: Heaps
-    scales: Array
-    """1 / norm of each item, padded to whole scans."""
-    dots: Array
-    """One row's dot products with the items before it. All 0 between rows."""
+    whole: _Row
+    packed: _Row
+    """For a row with few pairs, only the columns that it touched."""
     counts: Array
     """TILE rows of what the bitsets counted."""
+    peaks: Array
 
 
 def exact_graph(ratings: Ratings, k: int, threads: int) -> Any:
     layout = lay_out(ratings, threads)
     items = len(layout.ids)
-    dot_type, test_type = (np.int32, np.float32) if layout.weights is None else (np.float64,) * 2
+    test_type = np.float32 if layout.weights is None else np.float64
     heaps = empty_heaps(items + SCAN, k, test_type)
     scales = np.append(layout.squares**-0.5, np.zeros(SCAN)).astype(test_type)
-    dense_items = (len(layout.tile_starts) - 1) * TILE
-    desks = [
-        _Desk(own, scales, np.zeros(items + SCAN, dot_type), np.empty(TILE * dense_items, np.int32))
-        for own in fork(heaps, threads)
-    ]
+    desks = [_desk(layout, own, scales) for own in fork(heaps, threads)]
     share(ranges(items, TILE), desks, lambda desk, rows: _search(layout, desk, *rows))
     join([desk.heaps for desk in desks])
     return to_graph(heaps, layout.ids, len(ratings.squares))
 
 
+def _desk(layout: Layout, heaps: Heaps, scales: Array) -> _Desk:
+    dots = np.zeros(len(scales), np.int32 if layout.weights is None else np.float64)
+    whole = _Row(np.arange(len(scales), dtype=np.uint32), dots, scales, heaps.floors)
+    return _Desk(
+        heaps=heaps,
+        whole=whole,
+        packed=_Row(*(part.copy() for part in whole)),
+        counts=np.empty(TILE * TILE * (len(layout.tile_starts) - 1), np.int32),
+        peaks=np.empty((2 * heaps.keys.shape[1] // SCAN + 1) * SCAN, scales.dtype),
+    )
+
+
 @kernel
 def _search(layout: Layout, desk: _Desk, first: int, last: int) -> None:
     width = len(desk.counts) // TILE
-    for row in range(first, last):
-        visits = _add_lists(layout, layout.weights, desk.dots, row)
-        if row < width:
-            if row % TILE == 0:
-                _count_tile(layout, desk.counts, row // TILE)
-            counts = desk.counts[row % TILE * width :]
-            for column in range(row):
-                desk.dots[column] += counts[column]
-        if row < width or visits * _COUNTERS_PER_VISIT > row:
-            _scan_row(layout, desk, row)
-        else:
-            _revisit_row(layout, desk, row)
+    for item in range(first, last):
+        row, length = desk.whole, item
+        visits = _add_lists(layout, layout.weights, row.dots, item)
+        if item < width:
+            if item % TILE == 0:
+                _count_tile(layout, desk.counts, item // TILE)
+            counts = desk.counts[item % TILE * width :]
+            for column in range(item):
+                row.dots[column] += counts[column]
+        elif visits * _COLUMNS_PER_VISIT < item:
+            row, length = desk.packed, _pack(layout, row, desk.packed, item)
+        _raise_floor(desk, row, length, item)
+        _offer_row(layout, desk, row, length, item)
 
 
 @step
@@ -79,57 +103,80 @@ def _count_tile(layout: Layout, counts: Array, tile: int) -> None:
 
 
 @step
-def _add_lists(layout: Layout, weights: Array | None, dots: Array, row: int) -> int:
-    """Add the part of each of the row's users' lists that comes before it. Return how much."""
+def _add_lists(layout: Layout, weights: Array | None, dots: Array, item: int) -> int:
+    """Add the part of each of the item's users' lists that comes before it. Return how much."""
     lists, spans, visits = layout.lists, layout.spans, 0
     for panel in range(len(layout.span_starts)):
-        for span in range(layout.span_starts[panel, row], layout.span_starts[panel, row + 1]):
+        for span in range(layout.span_starts[panel, item], layout.span_starts[panel, item + 1]):
             start, own = spans[span, 0], spans[span, 1]
-            visits += np.int64(own) - np.int64(start)
+            visits += int(own) - int(start)
+            coming = spans[min(span + _SPANS_AHEAD, len(spans) - 1), 0]
+            prefetch(lists, coming)
             if weights is None:
                 for place in range(start, own):
                     dots[lists[place]] += 1
             else:
-                weight = weights[own]
+                prefetch(weights, coming)
+                weight = np.float64(weights[own])
                 for place in range(start, own):
                     dots[lists[place]] += weight * weights[place]
     return visits
 
 
 @step
-def _scan_row(layout: Layout, desk: _Desk, row: int) -> None:
-    dots, floors = desk.dots, desk.heaps.floors
-    for first in range(row // SCAN * SCAN, -1, -SCAN):
-        passed = above_floors(dots, desk.scales, floors, first, desk.scales[row], floors[row])
-        while passed:
-            column = first + lowest_bit(passed)
-            passed &= passed - np.uint64(1)
-            _offer_both(layout, desk, row, column, np.float64(dots[column]))
-        scanned = dots[first:]
-        for lane in range(SCAN):
-            scanned[lane] = 0
-
-
-@step
-def _revisit_row(layout: Layout, desk: _Desk, row: int) -> None:
-    """For a row with few pairs, walking its lists again is cheaper than scanning every counter."""
-    dots, scales, floors, spans = desk.dots, desk.scales, desk.heaps.floors, layout.spans
-    scale, floor = scales[row], floors[row]
+def _pack(layout: Layout, whole: _Row, packed: _Row, item: int) -> int:
+    """Walk the item's lists again, moving each sum the first time that it is met."""
+    length = np.uint64(0)
     for panel in range(len(layout.span_starts)):
-        for span in range(layout.span_starts[panel, row], layout.span_starts[panel, row + 1]):
-            for place in range(spans[span, 0], spans[span, 1]):
+        for span in range(layout.span_starts[panel, item], layout.span_starts[panel, item + 1]):
+            for place in range(layout.spans[span, 0], layout.spans[span, 1]):
                 column = layout.lists[place]
-                dot = np.float64(dots[column])
-                dots[column] = 0
-                if dot * scales[column] * scale >= min(floors[column], floor):
-                    _offer_both(layout, desk, row, np.int64(column), dot)
-                    floor = floors[row]
+                dot, scale, floor = whole.dots[column], whole.scales[column], whole.floors[column]
+                whole.dots[column] = 0
+                packed.columns[length], packed.dots[length] = column, dot
+                packed.scales[length], packed.floors[length] = scale, floor
+                length += np.uint64(dot != 0)
+    return int(np.int64(length))
 
 
 @step
-def _offer_both(layout: Layout, desk: _Desk, row: int, column: int, dot: float) -> None:
-    key = dot * dot / (layout.squares[row] * layout.squares[column])
-    offer(desk.heaps, row, layout.ids[column], key)
-    # The floors are compact, while looking at another item's heap would miss the cache.
-    if key >= desk.heaps.floors[column] ** 2:
-        offer(desk.heaps, column, layout.ids[row], key)
+def _raise_floor(desk: _Desk, row: _Row, length: int, item: int) -> None:
+    """Bound the k-th cosine before any heap is touched, so that few more than k pairs reach it.
+
+    The columns are dealt into lanes. If k lanes peak above a value, so do k columns.
+    """
+    peaks, lane = desk.peaks, 0
+    for place in range(len(peaks)):
+        peaks[place] = 0
+    for first in range(0, length, SCAN):
+        raise_peaks(row.dots[first:], row.scales[first:], peaks[lane:])
+        lane = lane + SCAN if lane + SCAN < len(peaks) else 0
+    scale, low, high = desk.whole.scales[item], 0.0, 1.0
+    for _ in range(_HALVINGS):
+        middle, above = (low + high) / 2, 0
+        limit = peaks.dtype.type(middle * middle / scale)
+        for place in range(len(peaks)):
+            above += peaks[place] >= limit
+        low, high = (middle, high) if above >= desk.heaps.keys.shape[1] else (low, middle)
+    desk.heaps.floors[item] = max(desk.heaps.floors[item], low * low * SLACK)
+
+
+@step
+def _offer_row(layout: Layout, desk: _Desk, row: _Row, length: int, item: int) -> None:
+    heaps, scale = desk.heaps, desk.whole.scales[item]
+    for first in range(0, length, SCAN):
+        dots = row.dots[first:]
+        passed = above_floors(
+            dots, row.scales[first:], row.floors[first:], scale, heaps.floors[item]
+        )
+        while passed:
+            place = lowest_bit(passed)
+            passed &= passed - np.uint64(1)
+            column, dot = np.int64(row.columns[first + place]), np.float64(dots[place])
+            key = dot * dot / (layout.squares[item] * layout.squares[column])
+            if key >= np.float64(heaps.floors[item]) ** 2:
+                offer(heaps, item, layout.ids[column], key)
+            if key >= np.float64(heaps.floors[column]) ** 2:
+                offer(heaps, column, layout.ids[item], key)
+        for place in range(SCAN):
+            dots[place] = 0

@@ -13,7 +13,7 @@ from whitebox_daemon.neighbors.compiling import Array, kernel, step
 from whitebox_daemon.neighbors.threads import ranges, share
 
 NOBODY = -1
-_SLACK = 1 - 1e-5
+SLACK = 1 - 1e-5
 """Keeps a floor under the k-th cosine after rounding, float32's included."""
 _COPIES_BYTES = 2**30
 
@@ -86,7 +86,7 @@ def offer(heaps: Heaps, row: int, item: int, key: float) -> None:
         keys[hole], ids[hole] = keys[child], ids[child]
         hole, child = child, 2 * child + 1
     keys[hole], ids[hole] = key, item
-    heaps.floors[row] = max(heaps.floors[row], np.sqrt(keys[0]) * _SLACK)
+    heaps.floors[row] = max(heaps.floors[row], np.sqrt(keys[0]) * SLACK)
 
 
 @step

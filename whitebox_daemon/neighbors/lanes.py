@@ -1,4 +1,4 @@
-"""The two loops that are written in LLVM's portable vectors, to keep their sums in registers."""
+"""Steps written in LLVM's portable vectors, because numba's own loops don't reach their speed."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -22,22 +22,22 @@ SCAN = 64
 
 
 def words_per_visit() -> float:
-    """How many bitset words cost as much as adding 1 to a counter, by their instruction counts.
+    """How many bitset words cost as much as adding 1 to a counter.
 
-    A visit takes about four. Eight words take three with a vector popcount; without one, four
-    words take about eight, by table look-up.
+    A visit is two dependent loads and a store, about three cycles. A vector popcount does eight
+    words a cycle; without one, table look-ups do about one.
     """
     features = config.CPU_FEATURES
     if features is None:
         features = binding.get_host_cpu_features().flatten()
-    return 4 / (3 / 8 if "+avx512vpopcntdq" in features else 8 / 4)
+    return 3 * (8 if "+avx512vpopcntdq" in features else 1)
 
 
 class _Vectors:
     """Reads and writes vectors in an intrinsic's array arguments."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.builder = builder
+        self.context, self.builder, self.kinds = context, builder, signature.args
         self.data = [
             context.make_array(kind)(context, builder, value).data
             if isinstance(kind, types.Array)
@@ -48,6 +48,17 @@ class _Vectors:
     def pointer(self, start: Any, offset: Any, lanes: int, element: Any) -> Any:
         address = self.builder.gep(start, [offset])
         return self.builder.bitcast(address, ir.VectorType(element, lanes).as_pointer())
+
+    def scan(self, argument: int) -> Any:
+        element = self.context.get_value_type(self.kinds[argument].dtype)
+        return self.pointer(self.data[argument], ir.IntType(64)(0), SCAN, element)
+
+    def scaled_dots(self) -> Any:
+        """The product of the first two arguments, of which the first may hold integers."""
+        dots, scales = (self.builder.load(self.scan(argument), align=1) for argument in (0, 1))
+        if dots.type != scales.type:
+            dots = self.builder.sitofp(dots, scales.type)
+        return self.builder.fmul(dots, scales)
 
     def repeated(self, value: Any, lanes: int) -> Any:
         blank = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
@@ -88,28 +99,33 @@ def count_shared(
 
 
 @intrinsic
+def raise_peaks(_: Any, dots: Any, scales: Any, peaks: Any) -> tuple[Any, Any]:
+    """peaks[j] = max(peaks[j], dots[j]·scales[j]), for one scan."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vectors = _Vectors(context, builder, signature, values)
+        scaled, peaks = vectors.scaled_dots(), builder.load(vectors.scan(2), align=1)
+        higher = builder.select(builder.fcmp_ordered(">", scaled, peaks), scaled, peaks)
+        builder.store(higher, vectors.scan(2), align=1)
+
+    return types.void(dots, scales, peaks), generate
+
+
+@intrinsic
 def above_floors(
-    _: Any, dots: Any, scales: Any, floors: Any, first: Any, scale: Any, floor: Any
+    _: Any, dots: Any, scales: Any, floors: Any, scale: Any, floor: Any
 ) -> tuple[Any, Any]:
-    """Bit b tells whether dots[j]·scales[j]·scale ≥ min(floors[j], floor), for j = first + b."""
+    """Bit j tells whether dots[j]·scales[j]·scale ≥ min(floors[j], floor), for one scan."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = _Vectors(context, builder, signature, values)
-        first, scale, floor = vectors.data[3:]
-        dots, scales, floors = (
-            builder.load(
-                vectors.pointer(start, first, SCAN, context.get_value_type(kind.dtype)), align=1
-            )
-            for start, kind in zip(vectors.data[:3], signature.args, strict=False)
-        )
-        if dots.type != scales.type:
-            dots = builder.sitofp(dots, scales.type)
-        cosines = builder.fmul(builder.fmul(dots, scales), vectors.repeated(scale, SCAN))
-        floor = vectors.repeated(floor, SCAN)
+        scale, floor = (vectors.repeated(value, SCAN) for value in values[3:])
+        floors = builder.load(vectors.scan(2), align=1)
         lower = builder.select(builder.fcmp_ordered("<", floors, floor), floors, floor)
+        cosines = builder.fmul(vectors.scaled_dots(), scale)
         return builder.bitcast(builder.fcmp_ordered(">=", cosines, lower), ir.IntType(SCAN))
 
-    return types.uint64(dots, scales, floors, types.int64, scales.dtype, scales.dtype), generate
+    return types.uint64(dots, scales, floors, scales.dtype, scales.dtype), generate
 
 
 @intrinsic
@@ -118,3 +134,19 @@ def lowest_bit(_: Any, bits: Any) -> tuple[Any, Any]:
         return builder.cttz(values[0], ir.IntType(1)(1))
 
     return types.int64(types.uint64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> tuple[Any, Any]:
+    """Ask for array[place] ahead of its use. A place past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start, place = _Vectors(context, builder, signature, values).data
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(start, [place]), cgutils.voidptr_t)
+        for_reading, keep_close, as_data = flag(0), flag(3), flag(1)
+        builder.call(function, [address, for_reading, keep_close, as_data])
+
+    return types.void(array, types.int64), generate

@@ -13,6 +13,7 @@ from whitebox_daemon.neighbors.lanes import TILE, words_per_visit
 from whitebox_daemon.neighbors.ratings import Ratings, panel_bounds
 from whitebox_daemon.neighbors.threads import share
 
+NARROW_ITEMS = 2**16
 _WORD = 64
 _CACHE_LINE_WORDS = 8
 
@@ -48,7 +49,8 @@ class _Plan(NamedTuple):
 def lay_out(ratings: Ratings, threads: int) -> Layout:
     binary = ratings.weights is None
     ids = np.argsort(-ratings.squares, kind="stable")[: np.count_nonzero(ratings.squares)]
-    item_numbers = np.zeros(len(ratings.squares), np.uint16 if len(ids) <= 2**16 else np.uint32)
+    number_type = np.uint16 if len(ids) <= NARROW_ITEMS else np.uint32
+    item_numbers = np.zeros(len(ratings.squares), number_type)
     item_numbers[ids] = np.arange(len(ids))
     squares = ratings.squares[ids]
 
@@ -64,7 +66,7 @@ def lay_out(ratings: Ratings, threads: int) -> Layout:
         ids=ids,
         squares=squares,
         lists=np.empty(len(ratings.items), item_numbers.dtype),
-        weights=None if binary else np.empty(len(ratings.items)),
+        weights=None if ratings.weights is None else np.empty_like(ratings.weights),
         span_starts=np.zeros((len(bounds) - 1, len(ids) + 2), np.uint32),
         spans=np.empty((len(ratings.items), 2), np.uint32),
         bits=_aligned_words(tile_starts[-1]),

@@ -12,7 +12,7 @@ from whitebox_daemon.neighbors.threads import share
 from whitebox_daemon.values.errors import WhiteboxError
 
 _MOST_ENTRIES = 2**31 - 1
-_SQUARES_LIMIT = 1e150
+_LARGEST = 1e70
 """Two items' sums of squares are multiplied, which has to stay inside float64."""
 _PANEL_ENTRIES = 2**19
 _MOST_PANELS = 16
@@ -59,10 +59,20 @@ def as_csr(matrix: Any) -> Any:
 
 
 def binarize(matrix: Any) -> Any:
-    """A 1 wherever the matrix has a rating other than 0."""
-    ratings = _canonical(as_csr(matrix))
-    ratings.data = np.ones(ratings.nnz, np.float32)
-    return ratings
+    """A 1 wherever the matrix has a rating other than 0. It may share the matrix's index arrays."""
+    matrix = as_csr(matrix)
+    if not np.isfinite(matrix.data).all():
+        raise GraphError("ratings must be finite")
+    if not (matrix.has_canonical_format and matrix.data.all()):
+        matrix = _canonical(matrix)
+    ones = np.ones(len(matrix.indices), np.float32)
+    return sparse.csr_array((ones, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def csr_parts(matrix: Any, data_type: type) -> tuple[Array, Array, Array]:
+    """Starts, indices and data in one set of types, so that a kernel is compiled only once."""
+    starts, indices = (np.require(part, np.int32, "CW") for part in (matrix.indptr, matrix.indices))
+    return starts.view(np.uint32), indices.view(np.uint32), np.require(matrix.data, data_type, "CW")
 
 
 def panel_bounds(starts: Array, items: int, multiple: int = 1) -> Array:
@@ -78,11 +88,8 @@ def panel_bounds(starts: Array, items: int, multiple: int = 1) -> Array:
 def read_ratings(matrix: Any, threads: int) -> Ratings:
     matrix = as_csr(matrix)
     ratings = _read_if_canonical(matrix, threads) or _read_if_canonical(_canonical(matrix), threads)
-    assert ratings is not None
-    if ratings.weights is not None:
-        squares = ratings.squares[ratings.items]
-        if not 1 / _SQUARES_LIMIT < squares.min() <= squares.max() < _SQUARES_LIMIT:
-            raise GraphError("ratings must be finite, and between 1e-70 and 1e70 in size")
+    if ratings is None:
+        raise GraphError("ratings must be finite, and 0 or between 1e-70 and 1e70 in size")
     return ratings
 
 
@@ -115,7 +122,8 @@ def _read_if_canonical(matrix: Any, threads: int) -> Ratings | None:
 
     share(panels, range(threads), inspect)
     binary = equal.all() and data[:1].all() and np.isfinite(data[:1]).all()
-    weights = None if binary else np.require(data, np.float64, "CW")
+    weight_type = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
+    weights = None if binary else np.require(data, weight_type, "CW")
 
     def total(_: int, panel: int) -> None:
         users = starts[bounds[panel] : bounds[panel + 1] + 1]
@@ -127,7 +135,7 @@ def _read_if_canonical(matrix: Any, threads: int) -> Ratings | None:
 
 @kernel
 def _add_squares(starts: Array, items: Array, weights: Array | None, squares: Array) -> bool:
-    """Return whether every user's items rise strictly and no weight is 0."""
+    """Return whether every user's items rise strictly and every weight is of a usable size."""
     for user in range(len(starts) - 1):
         if not 0 <= starts[user] <= starts[user + 1] <= len(items):
             return False
@@ -139,8 +147,8 @@ def _add_squares(starts: Array, items: Array, weights: Array | None, squares: Ar
             previous = item
             if weights is None:
                 squares[item] += 1
-            elif weights[entry] == 0:
+            elif not 1 / _LARGEST <= abs(weights[entry]) <= _LARGEST:
                 return False
             else:
-                squares[item] += weights[entry] * weights[entry]
+                squares[item] += np.float64(weights[entry]) ** 2
     return True
