@@ -4,8 +4,8 @@ Loading opens no table and reads no secret, so it is quick, and works for any us
 file.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 
 from whitebox_daemon.config.entry import Entry, suggestion
@@ -16,12 +16,14 @@ from whitebox_daemon.notifiers.settings import KINDS, NotifierSettings
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.trials.guard import GuardSettings
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.secret import Secret
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.web.settings import WebSettings
 
 __all__ = ["Config", "ConfigError", "load"]
 
 MAX_NAME_LENGTH = 200
+_SQLITE = "sqlite:///"
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,17 @@ class Config:
     scan_timeout_seconds: float = 2 * 3600
     clear_after_seconds: float | None = None
     """How long a verdict must stay better before its alert clears. None is five polls."""
+
+    @property
+    def secrets(self) -> dict[str, Secret]:
+        """By their keys."""
+        sections = {f"tables.{name}": table for name, table in self.tables.items()}
+        notifiers = {f"notifiers[{index}]": each for index, each in enumerate(self.notifiers)}
+        return dict(_secrets("", {**sections, **notifiers, "basic_auth": self.web.basic_auth}))
+
+    @property
+    def secret_variables(self) -> list[str]:
+        return [secret.env for secret in self.secrets.values() if secret.env]
 
     def workload(self, name: str) -> Workload:
         if name not in self.workloads:
@@ -61,10 +74,7 @@ def load(path: Path | str) -> Config:
     anchors = [key for key in whole.section() if key.startswith("x-")]
     entries = whole.section([*KEYS, *anchors])
 
-    tables = {
-        name: read_section(TableSettings, entry)
-        for name, entry in _named(entries.get("tables")).items()
-    }
+    tables = {name: _table(entry) for name, entry in _named(entries.get("tables")).items()}
     workloads = {
         name: read_workload(name, entry, tables)
         for name, entry in _named(entries.get("workloads")).items()
@@ -93,6 +103,13 @@ def _named(whole: Entry | None) -> dict[str, Entry]:
     return entries
 
 
+def _table(entry: Entry) -> TableSettings:
+    table = read_section(TableSettings, entry)
+    if table.url and table.url.startswith(_SQLITE):
+        return replace(table, url=f"{_SQLITE}{entry.folder / table.url.removeprefix(_SQLITE)}")
+    return table
+
+
 def _notifiers(whole: Entry) -> tuple[NotifierSettings, ...]:
     notifiers: list[NotifierSettings] = []
     for entry in whole.items():
@@ -104,3 +121,11 @@ def _notifiers(whole: Entry) -> tuple[NotifierSettings, ...]:
             raise entry.error("repeats an earlier notifier; remove it")
         notifiers.append(notifier)
     return tuple(notifiers)
+
+
+def _secrets(key: str, value: object) -> Iterator[tuple[str, Secret]]:
+    if isinstance(value, Secret):
+        yield key.removeprefix("."), value
+    elif is_dataclass(value) or isinstance(value, Mapping):
+        for name, part in (value if isinstance(value, Mapping) else vars(value)).items():
+            yield from _secrets(f"{key}.{name}", part)

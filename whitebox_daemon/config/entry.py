@@ -99,6 +99,9 @@ class Entry:
             raise self.error(f"{text!r} is not a whole number")
         return int(text)
 
+    def name_or_position(self) -> str | int:
+        return self.whole() if self.node.plain and _WHOLE.fullmatch(self.text()) else self.text()
+
     def number(self) -> float:
         text = self.text()
         digits = text.removesuffix("%").rstrip()

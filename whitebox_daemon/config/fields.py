@@ -7,7 +7,8 @@ by raising WhiteboxError from `__post_init__`.
 
 import dataclasses
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -22,6 +23,7 @@ _SCALARS = {
     bool: Entry.truth,
     int: Entry.whole,
     float: Entry.number,
+    str | int: Entry.name_or_position,
     Path: Entry.path,
     Any: Entry.anything,
 }
@@ -70,7 +72,7 @@ def build(
 
 def _without_none(kind: Any) -> Any:
     if get_origin(kind) in (Union, UnionType):
-        return next(option for option in get_args(kind) if option is not NoneType)
+        return reduce(or_, (option for option in get_args(kind) if option is not NoneType))
     return kind
 
 

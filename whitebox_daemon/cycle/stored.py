@@ -16,7 +16,7 @@ from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
-_NOT_THE_RATINGS = {"poll_seconds", "password", "timeout_seconds", "statement_timeout_seconds"}
+_NOT_THE_RATINGS = {"poll_seconds", "password", "timeout_seconds", "change_query", "max_ids"}
 
 
 @dataclass(frozen=True)

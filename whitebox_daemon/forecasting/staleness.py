@@ -33,7 +33,7 @@ def aged(status: WorkloadStatus, now: float, stale_after_seconds: float) -> Work
         cause = "the clock has gone back since the table was checked"
     else:
         return status
-    forecast = _doubted(status.forecast, f"The forecast is stale: {cause}.")
+    forecast = doubted(status.forecast, f"The forecast is stale: {cause}.")
     return replace(status, forecast=forecast, stale=True)
 
 
@@ -60,7 +60,7 @@ def after_runs(forecast: Forecast, runs: Sequence[RealRun]) -> Forecast:
             reason = "A real retrain has passed the quota since the last forecast."
             forecast = replace(forecast, verdict="over", reason=reason)
         elif run.outcome in ("killed", "out_of_memory", "timed_out"):
-            forecast = _doubted(forecast, "A real retrain was killed since the last forecast.")
+            forecast = doubted(forecast, "A real retrain was killed since the last forecast.")
     return forecast
 
 
@@ -80,10 +80,10 @@ def after_growth(forecast: Forecast, factor: float) -> Forecast:
     worst = judge(replace(cost, time_seconds=time, memory_bytes=memory), forecast.quota)
     if worst == forecast.verdict and factor <= MOST_UNCOUNTED_GROWTH:
         return forecast
-    return _doubted(forecast, f"The table has grown by {factor - 1:.1%} since it was last counted.")
+    return doubted(forecast, f"The table has grown by {factor - 1:.1%} since it was last counted.")
 
 
-def _doubted(forecast: Forecast, why: str) -> Forecast:
+def doubted(forecast: Forecast, why: str) -> Forecast:
     if forecast.verdict == "over":
         return replace(forecast, reason=f"{forecast.reason} {why}")
     return replace(forecast, verdict="unknown", reason=why)

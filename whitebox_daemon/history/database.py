@@ -1,8 +1,8 @@
 """Opening the history, and saying what is wrong when that fails.
 
 The gate and the retrain wrapper run as other users of the daemon's group. SQLite's write-ahead log
-would have them create files that the daemon can't write, so the database keeps one rollback journal,
-which is emptied rather than deleted and has the database's own mode.
+would have them create files that the daemon can't write, so the database keeps one rollback
+journal, which is emptied rather than deleted and has the database's own mode.
 """
 
 import os
@@ -82,7 +82,7 @@ def version(connection: sqlite3.Connection, state_dir: Path) -> int:
     found: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if found > VERSION:
         raise HistoryError(
-            f"{state_dir / FILE_NAME} was written by a newer Whitebox (format {found}, and this one "
-            f"reads up to {VERSION}); it is left as it is, so upgrade, or choose another state_dir"
+            f"{state_dir / FILE_NAME} was written by a newer Whitebox (format {found}, where this "
+            f"one reads {VERSION}); it is left as it is, so upgrade, or choose another state_dir"
         )
     return found

@@ -23,7 +23,7 @@ migrations = Migrations("whitebox")
 
 @migrations()
 def first_tables(db: Database) -> None:
-    for name in ("tables", "workloads", "rounds", "alerts"):
+    for name in ("tables", "workloads", "rounds", "alerts", "notifiers"):
         db.create_table(name, {"name": str, "document": str}, pk="name")
     for name in ("shapes", "forecasts", "real_runs", "outbox", "spending"):
         # AUTOINCREMENT never gives a deleted row's id to a new one, so ids tell what is new.

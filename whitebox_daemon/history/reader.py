@@ -7,9 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from whitebox_daemon.history import database
-from whitebox_daemon.history.records import Document, Round, TableRecord, WorkloadRecord, decode
+from whitebox_daemon.history.records import (
+    Document,
+    Round,
+    Standing,
+    TableRecord,
+    WorkloadRecord,
+    decode,
+)
 from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.status import Alert
 from whitebox_daemon.values.table import DatedShape, Shape
+
+DAY = 86400
 
 
 class Reader:
@@ -43,6 +53,29 @@ class Reader:
     def last_run_ids(self, after_id: int = 0) -> dict[str, int]:
         sql = "SELECT name, max(id) FROM real_runs NOT INDEXED WHERE id > ? GROUP BY name"
         return dict(self._rows(sql, after_id))
+
+    def last_run_id(self, workload: str) -> int:
+        rows = self._rows("SELECT max(id) FROM real_runs WHERE name = ?", workload)
+        return (rows and rows[0][0]) or 0
+
+    def standing(self, workload: str, kind: str) -> Standing | None:
+        return self._latest(Standing, "alerts", f"{kind} {workload}")
+
+    def standing_alerts(self) -> list[Standing]:
+        return [decode(Standing, text) for (text,) in self._rows("SELECT document FROM alerts")]
+
+    def outbox(self, notifier: str) -> dict[int, Alert]:
+        """Oldest first, by the id that takes each out again."""
+        rows = self._rows("SELECT id, document FROM outbox WHERE name = ? ORDER BY id", notifier)
+        return {row: decode(Alert, text) for row, text in rows}
+
+    def outbox_sizes(self) -> dict[str, int]:
+        return dict(self._rows("SELECT name, count(*) FROM outbox GROUP BY name"))
+
+    def spent_seconds(self, now: float) -> float:
+        """On trials, within a day of `now`, whichever way the clock has moved."""
+        rows = self._rows("SELECT document FROM spending WHERE abs(moment - ?) < ?", now, DAY)
+        return sum(float(text) for (text,) in rows)
 
     def _latest(self, kind: type[Document], table: str, name: str) -> Document | None:
         rows = self._rows(f"SELECT document FROM {table} WHERE name = ?", name)

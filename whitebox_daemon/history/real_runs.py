@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from whitebox_daemon.history import database
-from whitebox_daemon.history.records import decode, encode
+from whitebox_daemon.history.records import encode, storable
 from whitebox_daemon.values.forecast import RealRun
 
 KEPT_RUNS = 100
@@ -25,8 +25,7 @@ DELETE FROM real_runs WHERE id IN (
 def record_real_run(state_dir: Path, workload: str, run: RealRun) -> None:
     """A running daemon forecasts again within seconds."""
     with database.explained(state_dir):
-        document = encode(run)
-        decode(RealRun, document)
+        document = encode(storable(run))
         database.create(state_dir)
         with closing(database.connect(state_dir)) as connection, connection:
             if not database.version(connection, state_dir):

@@ -14,7 +14,6 @@ import msgspec
 from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.status import Alert, TableStatus
 from whitebox_daemon.values.trial import Evidence
-from whitebox_daemon.values.workload import Quota
 
 Document = TypeVar("Document")
 
@@ -27,7 +26,6 @@ class TableRecord:
     token: str | None = None
     stored_bytes: int | None = None
     exported: bool = False
-    backfilled: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,6 @@ class Round:
     plan: str
     """A digest of the settings that only call for another round when they change."""
     evidence: Evidence
-    quota: Quota
     finished_seconds: float
 
 
@@ -70,6 +67,11 @@ def encode(document: Any) -> str:
 
 def decode(kind: type[Document], text: str) -> Document:
     return msgspec.convert(json.loads(text), kind, strict=False)
+
+
+def storable(document: Document) -> Document:
+    """As it will read back. One that wouldn't is refused here, before it can spoil the history."""
+    return decode(type(document), encode(document))
 
 
 def digest(*parts: Any, ignoring: Collection[str] = ()) -> str:

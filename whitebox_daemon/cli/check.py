@@ -1,0 +1,63 @@
+"""`whitebox check`: the gate before a retrain.
+
+systemd's ExecCondition= skips a unit in silence on any code from 1 to 254, which Python's own exit
+on an exception is among. So whatever goes wrong in here, imports included, must end as 255.
+"""
+
+import argparse
+import sys
+import time
+
+from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.values.errors import WhiteboxError
+
+FAULT_EXIT_CODE = 255
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workload", metavar="WORKLOAD")
+    add_config_argument(parser)
+    parser.add_argument(
+        "--over-exit-code",
+        type=_exit_code,
+        default=1,
+        metavar="N",
+        help="exit with this to stop the retrain (default 1; Airflow skips on 99)",
+    )
+    parser.add_argument(
+        "--stop-on",
+        action="append",
+        default=[],
+        choices=("at_risk", "unknown"),
+        help="stop the retrain on this verdict too; may be given twice",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        return _decide(arguments)
+    except WhiteboxError:
+        raise
+    except Exception as error:
+        raise WhiteboxError(f"check failed: {error!r}") from error
+
+
+def _decide(arguments: argparse.Namespace) -> int:
+    from whitebox_daemon.config import load
+    from whitebox_daemon.cycle.gate import gate_forecast
+
+    forecast = gate_forecast(load(arguments.config), arguments.workload, time.time())
+    stop = forecast.verdict in ("over", *arguments.stop_on)
+    lines = [f"{arguments.workload}: {forecast.verdict}: {forecast.reason}"]
+    if stop:
+        lines += [f"  remedy: {remedy.text}" for remedy in forecast.remedies]
+    # cron mails any output, and only trouble deserves that: `>/dev/null` leaves just the trouble.
+    all_well = forecast.verdict in ("fits", "no_quota")
+    print("\n".join(lines), file=sys.stdout if all_well else sys.stderr, flush=True)
+    return int(arguments.over_exit_code) if stop else 0
+
+
+def _exit_code(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 254):
+        raise argparse.ArgumentTypeError("must be from 1 to 254")
+    return int(text)

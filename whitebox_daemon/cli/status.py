@@ -1,0 +1,67 @@
+"""`whitebox status`: every workload's latest forecast, from the history."""
+
+import argparse
+import json
+import time
+
+from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.render import forecast_text
+from whitebox_daemon.config import Config, load
+from whitebox_daemon.cycle.stored import read_snapshot
+from whitebox_daemon.history.reader import reading
+from whitebox_daemon.values.document import forecast_json
+from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.status import WorkloadStatus
+from whitebox_daemon.values.status_document import status_json
+from whitebox_daemon.values.units import format_duration, format_size
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument(
+        "--history", metavar="WORKLOAD", help="list one workload's past forecasts, one a day"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config, now = load(arguments.config), time.time()
+    if arguments.history:
+        print(_history(config, arguments.history, arguments.json))
+        return 0
+    snapshot = read_snapshot(config, now)
+    if arguments.json:
+        print(json.dumps(status_json(snapshot)))
+    else:
+        blocks = [_block(status, now) for status in snapshot.workloads.values()]
+        print("\n\n".join(blocks) or f"{config.path} has no workloads.")
+    return 0
+
+
+def _block(status: WorkloadStatus, now: float) -> str:
+    assert status.forecast
+    text = forecast_text(status.workload.name, status.forecast)
+    if status.checked_seconds is None:
+        return text
+    return f"{text}\n  checked  {format_duration(max(0, now - status.checked_seconds))} ago"
+
+
+def _history(config: Config, name: str, as_json: bool) -> str:
+    config.workload(name)
+    with reading(config.state_dir) as history:
+        forecasts = history.past_forecasts(name)
+    if as_json:
+        return json.dumps({"forecasts": [forecast_json(forecast) for forecast in forecasts]})
+    rows = [("day", "ratings", "time", "memory", "verdict"), *map(_history_row, forecasts)]
+    return "\n".join("{:<10} {:>14} {:>9} {:>10}  {}".format(*row) for row in rows)
+
+
+def _history_row(forecast: Forecast) -> tuple[str, ...]:
+    seconds, memory = forecast.cost.time_seconds, forecast.cost.memory_bytes
+    return (
+        time.strftime("%Y-%m-%d", time.gmtime(forecast.timestamp_seconds)),
+        f"{forecast.shape.ratings:,}" if forecast.shape else "-",
+        format_duration(seconds.expected) if seconds else "-",
+        format_size(memory.expected) if memory else "-",
+        forecast.verdict,
+    )

@@ -1,0 +1,30 @@
+"""`whitebox validate`: check a config, its tables and its interpreters, and train nothing."""
+
+import argparse
+import sys
+
+from whitebox_daemon.cli.config_option import add_config_argument
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from whitebox_daemon.config import load
+
+    config = load(arguments.config)
+
+    from whitebox_daemon.cycle.inspection import problems
+
+    sound = True
+    for problem in problems(config):
+        sound = False
+        print(f"whitebox: {problem}", file=sys.stderr)
+    if not sound:
+        return int(arguments.fault_code)
+    print(
+        f"{config.path} is valid (tables: {len(config.tables)}, "
+        f"workloads: {len(config.workloads)}, notifiers: {len(config.notifiers)})"
+    )
+    return 0

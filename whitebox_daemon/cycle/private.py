@@ -1,0 +1,58 @@
+"""The part of the state folder that only the daemon's user may see: samples and tables' caches."""
+
+import fcntl
+import os
+import shutil
+from pathlib import Path
+from typing import IO
+
+from whitebox_daemon.config import Config
+from whitebox_daemon.cycle.stored import source_of
+from whitebox_daemon.history import database
+from whitebox_daemon.values.errors import WhiteboxError
+
+
+def scratch(config: Config) -> Path:
+    return _folder(config, "scratch")
+
+
+def cache(config: Config, table: str) -> Path:
+    return _folder(config, "tables", source_of(config.tables[table]))
+
+
+def claim(config: Config) -> IO[str]:
+    """Be the only daemon on this state folder until the file is closed, or the process dies."""
+    database.make_state_dir(config.state_dir)
+    with database.explained(config.state_dir):
+        folder = _folder(config)
+        if folder.lstat().st_uid != os.geteuid() or folder.is_symlink():
+            raise WhiteboxError(f"{folder} belongs to another user; run the daemon as that user")
+        folder.chmod(0o700)
+        lock = (folder / "daemon.lock").open("a")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            raise WhiteboxError(
+                f"another whitebox is already running on {config.state_dir}; stop it, or choose "
+                "another state_dir"
+            ) from None
+        # What a power cut or a kill of every process left behind.
+        shutil.rmtree(scratch(config), ignore_errors=True)
+    return lock
+
+
+def drop_unused_caches(config: Config) -> None:
+    used = {source_of(table) for table in config.tables.values()}
+    with database.explained(config.state_dir):
+        for folder in _folder(config, "tables").iterdir():
+            if folder.name not in used:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _folder(config: Config, *names: str) -> Path:
+    folder = config.state_dir
+    for name in ("private", *names):
+        folder /= name
+        folder.mkdir(0o700, exist_ok=True)
+    return folder

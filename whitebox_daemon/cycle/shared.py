@@ -1,0 +1,54 @@
+"""What all tables' passes have in common: the clock, the history, and turns at the processor."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from whitebox_daemon.config import Config
+from whitebox_daemon.cycle.table_process import Stopped, TableProcess
+from whitebox_daemon.history import store
+from whitebox_daemon.history.reader import reading
+from whitebox_daemon.trials import guard
+
+SCANS_AT_ONCE = 2
+"""More than one, so that a server that hangs holds up no other table."""
+
+
+@dataclass
+class Shared:
+    config: Config
+    clock: Callable[[], float] = time.time
+    stopping: threading.Event = field(default_factory=threading.Event)
+    trial_turn: threading.Lock = field(default_factory=threading.Lock)
+    scan_turns: threading.Semaphore = field(
+        default_factory=lambda: threading.Semaphore(SCANS_AT_ONCE)
+    )
+    write_turn: threading.Lock = field(default_factory=threading.Lock)
+    last_run_ids: dict[str, int] = field(default_factory=dict)
+    on_alert: Callable[[], None] = lambda: None
+
+    def process(self, table: str) -> TableProcess:
+        return TableProcess(self.config, table, self.stopping)
+
+    @contextmanager
+    def writing(self) -> Iterator[store.Writer]:
+        """Refused once stopping, when the history may already belong to a reloaded config."""
+        with self.write_turn:
+            if self.stopping.is_set():
+                raise Stopped
+            with store.writing(self.config.state_dir) as history:
+                yield history
+
+    def production_obstacle(self) -> str | None:
+        return guard.obstacle(self.config.guard, self.config.state_dir, self.clock())
+
+    def obstacle(self) -> str | None:
+        """Why no trial may start now."""
+        spent = "the daily budget for trials is spent" if self.budget_left() <= 0 else None
+        return self.production_obstacle() or spent
+
+    def budget_left(self) -> float:
+        with reading(self.config.state_dir) as history:
+            return self.config.guard.daily_budget_seconds - history.spent_seconds(self.clock())

@@ -1,0 +1,100 @@
+"""The daemon's end of the process in `child`, which starts when it is first asked for something."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+from whitebox_daemon.config import Config
+from whitebox_daemon.cycle import private
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.units import format_duration
+
+EXIT_SECONDS = 2.0
+
+
+class Stopped(Exception):
+    """The daemon is stopping or reloading, so the pass ends where it is."""
+
+
+class TableProcess:
+    def __init__(self, config: Config, table: str, stopping: threading.Event) -> None:
+        self._config = config
+        self._table = table
+        self._stopping = stopping
+        self._resources = ExitStack()
+        self._line: Connection | None = None
+        self.scanned = False
+        self.exported = False
+
+    def ask(self, name: str, *arguments: object, seconds: float | None = None) -> Any:
+        """Call a method of `child.Work`, for no longer than a scan may take."""
+        try:
+            line = self._line or self._start()
+            line.send((name, arguments))
+            answer = self._wait(line, seconds or self._config.scan_timeout_seconds)
+        except (EOFError, ConnectionError):
+            self.close()
+            raise WhiteboxError(
+                "the process that reads the table was killed, perhaps for want of memory"
+            ) from None
+        except OSError as error:
+            self.close()
+            raise WhiteboxError(f"can't start a process to read the table: {error}") from None
+        if isinstance(answer, WhiteboxError):
+            raise answer
+        self.scanned |= name == "scan"
+        return answer
+
+    def close(self) -> None:
+        self._line, self.scanned = None, False
+        self._resources.close()
+
+    def _start(self) -> Connection:
+        config = self._config
+        scratch = tempfile.mkdtemp(dir=private.scratch(config))
+        self._resources.callback(shutil.rmtree, scratch, ignore_errors=True)
+        ours, theirs = Pipe()
+        self._resources.enter_context(ours)
+        with theirs:
+            # In its own session, it is left to clean up when our whole group is signalled.
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno()), scratch],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self._resources.callback(_end, process)
+        self._line = ours
+        cache = private.cache(config, self._table)
+        self.exported = self.ask("open", config.tables[self._table], cache, config.secret_variables)
+        return ours
+
+    def _wait(self, line: Connection, seconds: float) -> Any:
+        deadline = time.monotonic() + seconds
+        while not self._stopping.is_set():
+            if line.poll(0.1):
+                return line.recv()
+            if time.monotonic() > deadline:
+                self.close()
+                raise WhiteboxError(
+                    f"reading the table took over {format_duration(seconds)}; raise scan_timeout"
+                )
+        raise Stopped
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    try:
+        process.communicate(timeout=EXIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        # One that is stuck in a dead network mount can't even be killed.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(EXIT_SECONDS)

@@ -1,0 +1,1 @@
+"""The daemon's life: schedule, signals, reload, readiness and the delivery of alerts."""
