@@ -42,7 +42,9 @@ class Secret:
     def _read(self) -> str:
         folder = os.environ.get("CREDENTIALS_DIRECTORY")
         if self.credential and not folder:
-            raise WhiteboxError(f"{self.source} needs a LoadCredential= line in the systemd unit")
+            raise WhiteboxError(
+                f"{self.source} needs the unit's LoadCredential=, or CREDENTIALS_DIRECTORY"
+            )
         path = self.file or Path(f"{folder}/{self.credential}")
         try:
             return path.read_text(encoding="utf-8-sig").strip("\r\n")

@@ -27,17 +27,17 @@ def last_success(status: WorkloadStatus) -> RealRun | None:
     return None
 
 
-def quota_shares(status: WorkloadStatus) -> dict[Resource, float]:
+def quota_shares(status: WorkloadStatus) -> dict[str, float]:
     if not status.forecast:
         return {}
     cost, quota = status.forecast.cost, status.workload.quota
-    shares: dict[Resource, float] = {}
+    shares = {}
     for resource, estimate, least, limit in (
         ("time", cost.time_seconds, cost.least_seconds, quota.time_seconds),
         ("memory", cost.memory_bytes, cost.least_bytes, quota.memory_bytes),
     ):
         if limit and (amount := max(least, estimate.expected if estimate else 0)):
-            shares[resource] = amount / limit  # type: ignore[index]
+            shares[resource] = amount / limit
     return shares
 
 

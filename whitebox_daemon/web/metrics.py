@@ -41,7 +41,7 @@ class Definition:
             "workload": snapshot.workloads,
             "table": snapshot.tables,
             "daemon": {"": snapshot},
-        }[self.scope]  # type: ignore[assignment]
+        }[self.scope]
         found: list[Series] = [(name, self.read(subject)) for name, subject in subjects.items()]
         if self.label:
             found = [(name, *pair) for name, values in found for pair in (values or {}).items()]
@@ -90,7 +90,7 @@ def _breaches(field: str) -> Reader:
 
 
 def _remedies(status: WorkloadStatus) -> dict[str, int] | None:
-    return status.forecast and {remedy.kind: 1 for remedy in status.forecast.remedies}
+    return {remedy.kind: 1 for remedy in status.forecast.remedies} if status.forecast else None
 
 
 def _approximation_advised(status: WorkloadStatus) -> bool | None:
@@ -135,6 +135,8 @@ METRICS = (
          "When the forecast was made."),
         ("forecast_checked_timestamp_seconds", "checked_seconds",
          "When the forecast was last known to hold for its table."),
+        ("forecast_stale", lambda status: status.forecast and status.stale,
+         "1 if the table can't be read, or hasn't been checked for too long."),
         ("next_retrain_timestamp_seconds", "forecast.next_run_seconds",
          "The scheduled retrain that the forecast is for."),
         ("breach_timestamp_seconds", _breaches("expected_seconds"),
@@ -194,8 +196,6 @@ METRICS = (
         ("table_scan_seconds_total", "scan_seconds", "Wall time spent on scans."),
     )),
     *(_metric("daemon", *row) for row in (
-        ("stale_after_seconds", "stale_after_seconds",
-         "How long a forecast holds without a check of its table."),
         ("config_ok", "config_ok", "0 while the config file is refused and an older one runs."),
         ("undelivered_alerts", "undelivered_alerts", "Alerts that wait for a notifier."),
         ("notification_failures_total", "notification_failures", "Failed attempts to notify."),

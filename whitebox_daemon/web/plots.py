@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import CurvePoint, Forecast, Resource
 from whitebox_daemon.values.status import WorkloadStatus
 from whitebox_daemon.web.axis import Axis, Unit
+
+T = TypeVar("T")
 
 _QUOTA_IN_VIEW = 8
 """A quota further above the data than this would flatten it into the axis."""
@@ -47,12 +50,12 @@ class Plot:
         return Axis.covering(self.resource, values, start, end)
 
 
-def _pick(resource: Resource, time: float | None, memory: float | None) -> float | None:
+def _pick(resource: Resource, time: T, memory: T) -> T:
     return time if resource == "time" else memory
 
 
 def _estimate(resource: Resource, point: CurvePoint) -> Estimate | None:
-    return point.time_seconds if resource == "time" else point.memory_bytes
+    return _pick(resource, point.time_seconds, point.memory_bytes)
 
 
 def _fitted(
@@ -62,9 +65,9 @@ def _fitted(
         (point.ratings, y) for point in forecast.size_curve if (y := _estimate(resource, point))
     ]
     dots = [
-        Dot(trial.shape.ratings, y, "trial", trial.outcome != "done")
+        Dot(trial.shape.ratings, cost, "trial", trial.outcome != "done")
         for trial in status.trials
-        if (y := _pick(resource, trial.wall_seconds, trial.peak_bytes))
+        if (cost := _pick(resource, trial.wall_seconds, trial.peak_bytes))
     ]
     mark = (forecast.shape.ratings, "table") if forecast.shape else None
     return Plot(resource, "count", quota, tuple(curve), dots=tuple(dots), mark=mark)
@@ -83,7 +86,7 @@ def _projected(forecast: Forecast, resource: Resource, quota: float | None) -> P
 def _past(status: WorkloadStatus, resource: Resource, quota: float | None) -> Plot:
     whiskers, dots = [], []
     for run in status.real_runs:
-        if predicted := run.predicted_seconds if resource == "time" else run.predicted_bytes:
+        if predicted := _pick(resource, run.predicted_seconds, run.predicted_bytes):
             whiskers.append((run.finished_seconds, predicted))
         if real := _pick(resource, run.wall_seconds, run.peak_bytes):
             dots.append(Dot(run.finished_seconds, real, "real", run.outcome != "succeeded"))

@@ -12,9 +12,10 @@ from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import parse_qsl
 
 from whitebox_daemon.values.status import Snapshot
+from whitebox_daemon.values.status_document import status_json
 from whitebox_daemon.web.exposition import CONTENT_TYPE, Exposition
 from whitebox_daemon.web.listener import Listener
 from whitebox_daemon.web.settings import BasicAuth, WebSettings
@@ -54,6 +55,13 @@ class Endpoints:
         )
 
     def answer(self, target: str) -> Response:
+        try:
+            return self._route(target)
+        except Exception:
+            log.exception("can't answer a request")
+            return Response(HTTPStatus.INTERNAL_SERVER_ERROR, b"internal error; see the log\n")
+
+    def _route(self, target: str) -> Response:
         path, _, query = target.partition("?")
         match path:
             case "/metrics":
@@ -63,7 +71,22 @@ class Endpoints:
                 return Response(HTTPStatus.OK, b"ok\n")
             case "/healthz":
                 return Response(HTTPStatus.SERVICE_UNAVAILABLE, b"not healthy; see the log\n")
+            case "/status.json":
+                body = json.dumps(status_json(self._snapshot())).encode()
+                return Response(HTTPStatus.OK, body, "application/json")
+            case "/":
+                return self._page(dict(parse_qsl(query)).get("workload"))
         return Response(HTTPStatus.NOT_FOUND, b"try /, /status.json, /metrics or /healthz\n")
+
+    def _page(self, workload: str | None) -> Response:
+        # A daemon that is only ever scraped need not hold the template engine.
+        from whitebox_daemon.web.report import render_page
+
+        snapshot = self._snapshot()
+        if workload is not None and workload not in snapshot.workloads:
+            return Response(HTTPStatus.NOT_FOUND, b"no workload has that name\n")
+        page = render_page(snapshot, workload).encode(errors="replace")
+        return Response(HTTPStatus.OK, page, "text/html; charset=utf-8")
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -108,11 +131,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._endpoints.admits(self.headers.get("Authorization", "")):
             return Response(HTTPStatus.UNAUTHORIZED, b"a username and password are needed\n")
         self.server.mark_answering(self.connection)
-        try:
-            return self._endpoints.answer(self.path)
-        except Exception:
-            log.exception("can't answer a request")
-            return Response(HTTPStatus.INTERNAL_SERVER_ERROR, b"internal error; see the log\n")
+        return self._endpoints.answer(self.path)
 
     def version_string(self) -> str:
         return "whitebox"
@@ -137,4 +156,7 @@ def serve(
 ) -> Server:
     """Answer in the background until closed. Both callables are called from several threads."""
     endpoints = Endpoints(snapshot, healthy, settings.basic_auth)
-    return Server(Listener(settings, partial(_Handler, endpoints)))
+    server = Server(Listener(settings, partial(_Handler, endpoints)))
+    # The first rendering formats every series, and a scrape need not be the one to wait for it.
+    threading.Thread(target=endpoints.answer, args=["/metrics"], daemon=True).start()
+    return server
