@@ -1,0 +1,223 @@
+"""Builds the dashboard: `python deploy/grafana/dashboard.py > deploy/grafana/whitebox.json`."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, table, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models import common as styles
+from grafana_foundation_sdk.models import dashboard as schema
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+SOURCE = schema.DataSourceRef(type_val="prometheus", uid="${datasource}")
+INSTANCE = '{instance=~"$instance"}'
+WORKLOAD = '{instance=~"$instance", workload=~"$workload"}'
+# Other programs export process_* too.
+DAEMONS = f"and on (job, instance) whitebox_config_ok{INSTANCE}"
+VERDICTS = {
+    "over": "red",
+    "at_risk": "orange",
+    "unknown": "purple",
+    "fits": "green",
+    "no_quota": "blue",
+}
+
+
+def properties(values: Mapping[str, object]) -> list[schema.DynamicConfigValue]:
+    return [schema.DynamicConfigValue(name, value) for name, value in values.items()]
+
+
+def coloured(unit: str, *steps: tuple[float | None, str]) -> dict[str, object]:
+    thresholds = [schema.Threshold(value, colour) for value, colour in steps]
+    return {
+        "unit": unit,
+        "thresholds": schema.ThresholdsConfig(schema.ThresholdsMode.ABSOLUTE, thresholds),
+        "custom.cellOptions": {"type": "color-text"},
+    }
+
+
+def line(colour: str, **custom: object) -> dict[str, object]:
+    options = {f"custom.{name}": value for name, value in custom.items()}
+    return {"color": {"mode": "fixed", "fixedColor": colour}, **options}
+
+
+def overview() -> table.Panel:
+    """Each query has the labels instance and workload alone, so they merge into one row each."""
+    verdict = " or ".join(
+        f'(whitebox_verdict{{instance=~"$instance", workload=~"$workload", verdict="{name}"}} == 1)'
+        f" * {rank}"
+        for rank, name in enumerate(VERDICTS)
+    )
+    names = {
+        str(rank): schema.ValueMappingResult(name.replace("_", " "), colour, index=rank)
+        for rank, (name, colour) in enumerate(VERDICTS.items())
+    }
+    used = 'whitebox_quota_used_ratio{instance=~"$instance", workload=~"$workload", resource="%s"}'
+    share = coloured("percentunit", (None, "green"), (0.8, "orange"), (1, "red")) | {"decimals": 0}
+    columns: dict[str, tuple[str, Mapping[str, object]]] = {
+        "Verdict": (
+            verdict,
+            {
+                "mappings": [schema.ValueMap(names)],
+                "custom.cellOptions": {"type": "color-background"},
+            },
+        ),
+        "Time quota used": (used % "time", share),
+        "Memory quota used": (used % "memory", share),
+        "Days to breach": (
+            f"clamp_min(whitebox_breach_timestamp_seconds{WORKLOAD} - time(), 0) / 86400",
+            coloured("none", (None, "red"), (3, "orange"), (14, "text")) | {"decimals": 0},
+        ),
+        "Age": (
+            f"time() - whitebox_forecast_checked_timestamp_seconds{WORKLOAD}",
+            coloured("s", (None, "text"), (86400, "red")),
+        ),
+    }
+    panel = (
+        table.Panel()
+        .title("Next retrains")
+        .description("Age is the time since the forecast was last checked against its table.")
+        .datasource(SOURCE)
+        .span(24)
+        .height(8)
+        .no_value("-")
+        .sort_by([common.TableSortByFieldState().display_name("Verdict").desc(False)])
+        .with_transformation(schema.DataTransformerConfig("merge", options={}))
+        .with_transformation(
+            schema.DataTransformerConfig("organize", options={"excludeByName": {"Time": True}})
+        )
+    )
+    for letter, (title, (expression, look)) in zip(ascii_uppercase, columns.items(), strict=False):
+        query = prometheus.Dataquery().expr(f"min by (instance, workload) ({expression})")
+        panel.with_target(query.ref_id(letter).instant().format(PromQueryFormat.TABLE))
+        panel.override_by_name(f"Value #{letter}", properties({"displayName": title, **look}))
+    return panel
+
+
+def graph(title: str, unit: str, span: int, queries: Sequence[tuple[str, str]]) -> timeseries.Panel:
+    panel = (
+        timeseries.Panel()
+        .title(title)
+        .datasource(SOURCE)
+        .unit(unit)
+        .min(0)
+        .span(span)
+        .height(8)
+        .legend(common.VizLegendOptions().show_legend(True))
+        .tooltip(common.VizTooltipOptions().mode(styles.TooltipDisplayMode.MULTI))
+    )
+    for letter, (legend, expression) in zip(ascii_uppercase, queries, strict=False):
+        panel.with_target(
+            prometheus.Dataquery().expr(expression).legend_format(legend).ref_id(letter).range()
+        )
+    return panel
+
+
+def cost_graph(title: str, resource: str, unit: str, display_unit: str) -> timeseries.Panel:
+    """Grafana fills a band between series of fixed names, so each workload has a row of its own.
+
+    Servers that share a workload's name are shown at their worst; choose an instance to part them.
+    """
+    queries = [
+        ("predicted", f"max(whitebox_predicted_{resource}_{unit}{WORKLOAD})"),
+        ("high", f"max(whitebox_predicted_{resource}_high_{unit}{WORKLOAD})"),
+        ("low", f"max(whitebox_predicted_{resource}_low_{unit}{WORKLOAD})"),
+        ("quota", f"min(whitebox_quota_{resource}_{unit}{WORKLOAD})"),
+        ("last real run", f"max(whitebox_real_{resource}_{unit}{WORKLOAD})"),
+    ]
+    looks = {
+        "predicted": line("blue", lineWidth=2),
+        "high": line("blue", lineWidth=0, fillBelowTo="low", fillOpacity=20),
+        "low": line("blue", lineWidth=0),
+        "quota": line("red", lineStyle={"fill": "dash", "dash": [10, 10]}),
+        "last real run": line("green", lineInterpolation="stepAfter"),
+    }
+    panel = graph(title, display_unit, 12, queries).description(
+        "With several instances chosen: the highest cost against the lowest quota."
+    )
+    for name, look in looks.items():
+        panel.override_by_name(name, properties(look))
+    return panel
+
+
+def growth_graph(count: str) -> timeseries.Panel:
+    chosen = f"and on (instance, table) whitebox_workload_info{WORKLOAD}"
+    query = ("{{table}} on {{instance}}", f"whitebox_table_{count}{INSTANCE} {chosen}")
+    return graph(count.capitalize(), "short", 8, [query])
+
+
+def own_cost_graphs() -> list[timeseries.Panel]:
+    def hourly(name: str) -> str:
+        return f"sum by (instance) (increase({name}{INSTANCE}[1h]))"
+
+    spent = [
+        ("trials on {{instance}}", hourly("whitebox_trial_seconds_total")),
+        ("scans on {{instance}}", hourly("whitebox_table_scan_seconds_total")),
+    ]
+    errors = [
+        ("tables on {{instance}}", hourly("whitebox_table_errors_total")),
+        ("workloads on {{instance}}", hourly("whitebox_workload_errors_total")),
+        ("notifiers on {{instance}}", hourly("whitebox_notification_failures_total")),
+    ]
+    cpu = f"rate(process_cpu_seconds_total{INSTANCE}[$__rate_interval]) {DAEMONS}"
+    memory = f"process_resident_memory_bytes{INSTANCE} {DAEMONS}"
+    return [
+        graph("Time spent in the last hour", "s", 6, spent),
+        graph("Daemon's share of a core", "percentunit", 6, [("{{instance}}", cpu)]),
+        graph("Daemon's memory", "bytes", 6, [("{{instance}}", memory)]),
+        graph("Errors in the last hour", "short", 6, errors),
+    ]
+
+
+def label_variable(label: str, series: str) -> dashboard.QueryVariable:
+    return (
+        dashboard.QueryVariable(label)
+        .id(label)
+        .label(label.capitalize())
+        .datasource(SOURCE)
+        .query(f"label_values({series}, {label})")
+        .refresh(schema.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .sort(schema.VariableSort.ALPHABETICAL_ASC)
+        .multi(True)
+        .include_all(True)
+        .all_value(".+")
+        .current(schema.VariableOption(selected=True, text="All", value="$__all"))
+    )
+
+
+def build() -> str:
+    board = (
+        dashboard.Dashboard("Whitebox")
+        .uid("whitebox")
+        .description("What the next retrains will cost, against their quotas.")
+        .tags(["whitebox"])
+        .time("now-7d", "now")
+        .refresh("1m")
+        .tooltip(schema.DashboardCursorSync.CROSSHAIR)
+        .with_variable(
+            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
+        )
+        .with_variable(label_variable("instance", "whitebox_config_ok"))
+        .with_variable(label_variable("workload", f"whitebox_workload_info{INSTANCE}"))
+    )
+    rows: list[tuple[dashboard.Row, Sequence[table.Panel | timeseries.Panel]]] = [
+        (dashboard.Row("Workloads"), [overview()]),
+        (
+            dashboard.Row("$workload").repeat("workload"),
+            [
+                cost_graph("Wall time", "training", "seconds", "s"),
+                cost_graph("Peak memory", "memory", "bytes", "bytes"),
+            ],
+        ),
+        (dashboard.Row("Table growth"), [*map(growth_graph, ("ratings", "users", "items"))]),
+        (dashboard.Row("Whitebox's own cost"), own_cost_graphs()),
+    ]
+    for number, (row, panels) in enumerate(rows, 1):
+        board.with_row(row.id(10 * number))
+        for place, panel in enumerate(panels, 1):
+            board.with_panel(panel.id(10 * number + place))
+    return JSONEncoder(sort_keys=True, indent=2).encode(board.build())
+
+
+if __name__ == "__main__":
+    print(build())
