@@ -1,0 +1,121 @@
+"""Measure what isn't in the cache yet, then write the figures and plots of docs/accuracy.md."""
+
+import argparse
+import functools
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.accuracy.cells import Cell
+from benchmarks.accuracy.default import measure_estimate, measure_growth
+from benchmarks.accuracy.plan import PARTS
+from benchmarks.accuracy.real import LONGEST_SECONDS, measure_real, real_keys
+from benchmarks.accuracy.samples import SERIES, drawn, measure_series
+from benchmarks.accuracy.stored import forget, store, stored
+from benchmarks.datasets import table_path
+from benchmarks.page import DOCS, hardware
+from benchmarks.timed import RETRAIN
+
+LARGEST_BYTES = 12 << 30
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
+    add = parser.add_argument
+    add("--only", action="append", choices=PARTS, help="run this part alone; may be repeated")
+    add("--cells", action="append", metavar="WORDS", help="only cells whose name has all of them")
+    add("--redo", action="store_true", help="forget the chosen parts' and cells' results first")
+    add("--report-only", action="store_true", help="measure nothing")
+    add("--no-report", action="store_true", help="only measure")
+    add("--stop-after", type=float, default=math.inf, metavar="SECONDS", help="start no more cells")
+    add("--paper-budget", type=float, default=10, metavar="SECONDS", help="for repeats, a cell")
+    add("--script", type=Path, default=RETRAIN, help="the real retrain")
+    add("--page", type=Path, default=DOCS / "accuracy.md", help="where the figures go")
+    return parser
+
+
+def _chosen(part: str, patterns: list[str] | None) -> list[Cell]:
+    def matches(cell: Cell, pattern: str) -> bool:
+        return all(word in cell.key for word in pattern.split())
+
+    cells = [cell for cell in PARTS[part] if any(matches(cell, each) for each in patterns or [""])]
+    return sorted(cells, key=lambda cell: cell.table)
+
+
+def _is_too_large(cell: Cell) -> bool:
+    forecast = stored("default", cell.key) or {}
+    limits = {"time_seconds": LONGEST_SECONDS, "memory_bytes": LARGEST_BYTES}
+    return any(
+        (forecast.get(name) or {}).get("expected", 0) > most for name, most in limits.items()
+    )
+
+
+def _at_hand(table: str) -> bool:
+    try:
+        return table_path(table).exists()
+    except FileNotFoundError as error:
+        print(f"skipping {table}: {error}")
+        return False
+
+
+def _measure(part: str, cells: list[Cell], arguments: argparse.Namespace) -> Iterator[Cell]:
+    """Yields each cell once it is measured."""
+    missing = [cell for cell in cells if part == "real" or stored(part, cell.key) is None]
+    for name, group in itertools.groupby(missing, lambda cell: cell.table):
+        if not _at_hand(name):
+            continue
+        if part in SERIES:
+            with drawn(name) as table:
+                for cell in group:
+                    options = (table, cell, part, arguments.paper_budget)
+                    store(part, cell.key, functools.partial(measure_series, *options))
+                    yield cell
+            continue
+        for cell in group:
+            if part != "real":
+                measure = measure_estimate if part == "default" else measure_growth
+                store(part, cell.key, functools.partial(measure, cell))
+            elif _is_too_large(cell):
+                print(f"skipping {cell.key}: predicted above 12 GiB or 3 minutes")
+                continue
+            else:
+                measure_real(cell, arguments.script)
+            yield cell
+
+
+def _measure_all(arguments: argparse.Namespace) -> None:
+    started = time.monotonic()
+    chosen = {part: _chosen(part, arguments.cells) for part in arguments.only or PARTS}
+    if not any(chosen.values()):
+        raise SystemExit(f"no cell matches {arguments.cells}")
+    for part, cells in chosen.items() if arguments.redo else ():
+        for cell in cells:
+            for key in real_keys(cell) if part == "real" else [cell.key]:
+                forget(part, key)
+    store("hardware", "accuracy", lambda: hardware("scikit-surprise", "pandas"))
+    for part, cells in chosen.items():
+        for cell in _measure(part, cells, arguments):
+            print(f"{time.monotonic() - started:6.1f} s  {part}: {cell.key}", flush=True)
+            if time.monotonic() - started > arguments.stop_after:
+                print("stopping here; run again, without --redo, to go on")
+                return
+
+
+def main() -> None:
+    parser = _parser()
+    arguments = parser.parse_args()
+    if arguments.redo and not (arguments.only or arguments.cells):
+        parser.error("--redo needs --only or --cells")
+    if not arguments.report_only:
+        _measure_all(arguments)
+    if not arguments.no_report:
+        # Matplotlib and scikit-learn are slow to import.
+        from benchmarks.accuracy.report import write_report
+
+        write_report(arguments.page)
+
+
+if __name__ == "__main__":
+    main()
