@@ -3,6 +3,7 @@
 `pyarrow.array` and `to_numpy` import pandas, which takes longer than scanning a million rows.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -31,6 +32,20 @@ def texts(values: Sequence[str]) -> pa.Array:
     encoded = [value.encode(errors="backslashreplace") for value in values]
     offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int32, len(encoded) + 1)
     return spans(b"".join(encoded), offsets)
+
+
+def coded(values: Sequence[Any]) -> pa.Array:
+    """Python's values as a dictionary of texts."""
+    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    indices = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
+    return pa.DictionaryArray.from_arrays(to_arrow(indices), texts(list(map(spelt, codes))))
+
+
+def spelt(value: object) -> str:
+    """7.0 is the id 7: pandas turns whole numbers into floats when one of them is missing."""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0") if math.isfinite(value) else ""
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
 
 
 def spans(data: bytes, offsets: Vector) -> pa.Array:

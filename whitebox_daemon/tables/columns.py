@@ -12,6 +12,13 @@ GROUPED_NUMBER = r"[+-]?\d{1,3}(?:[.,' \xa0]\d{3})+(?:[.,]\d+)?"
 EARLIEST_SECONDS = 1e8
 """1973. Smaller numbers are ratings, counts or placeholders, and no times."""
 
+MAX_ID_BYTES = 1024
+FAULTS = {
+    "user": "the user id is missing or over 1 KiB",
+    "item": "the item id is missing or over 1 KiB",
+    "rating": "the rating is not a number",
+}
+
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d\d:\d\d|[a-z]{3}\W.*\d{4}|\d\W[a-z]{3}\W\d")
 _ID_ENDINGS = ("id", "uuid", "idx", "index", "key", "no", "number", "code", "", "name")
 

@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whitebox_daemon.tables.arrays import Vector, text_bytes, texts, to_arrow, to_numpy
-from whitebox_daemon.tables.columns import GROUPED_NUMBER, NUMBER
+from whitebox_daemon.tables.arrays import Vector, spelt, text_bytes, texts, to_arrow, to_numpy
+from whitebox_daemon.tables.columns import FAULTS, GROUPED_NUMBER, MAX_ID_BYTES, NUMBER
 
-MAX_ID_BYTES = 1024
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
@@ -97,12 +96,9 @@ def check_rows(
         rating = _counted(np.zeros(len(user.codes), np.uint8), texts(["1"]))
     rows = Rows(user, item, rating, extras)
     faults = {
-        "the user id is missing or over 1 KiB": (user, ~_are_ids(user.values)),
-        "the item id is missing or over 1 KiB": (item, ~_are_ids(item.values)),
-        "the rating is not a number": (
-            rating,
-            ~matches(rating.values, f"{NUMBER}|{GROUPED_NUMBER}"),
-        ),
+        FAULTS["user"]: (user, ~_are_ids(user.values)),
+        FAULTS["item"]: (item, ~_are_ids(item.values)),
+        FAULTS["rating"]: (rating, ~matches(rating.values, f"{NUMBER}|{GROUPED_NUMBER}")),
     }
     rejected, first = 0, None
     if any(bad.any() for _, bad in faults.values()):
@@ -140,12 +136,8 @@ def _plain(column: pa.Array) -> pa.Array:
 def _as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_fixed_size_binary(values.type) or pa.types.is_binary(values.type):
         return texts([(value or b"").hex() for value in values.to_pylist()])
-    if pa.types.is_boolean(values.type):
-        values = values.cast(pa.int8())
-    if pa.types.is_floating(values.type):
-        # pandas stores whole-number ids as floats when one is missing. Arrow would write 1e+15.
-        numbers = [np.nan if value is None else value for value in values.to_pylist()]
-        return texts([repr(n).removesuffix(".0") if np.isfinite(n) else "" for n in numbers])
+    if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
+        return texts(list(map(spelt, values.to_pylist())))
     return values.cast(pa.string())
 
 

@@ -1,6 +1,6 @@
 """Samples, from any source that can yield its rows with their ids ranked by degree."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Protocol, TypeVar
@@ -75,7 +75,7 @@ def write_clean(batches: Iterable[Rows], folder: Path) -> Path:
     return write_csv(CLEAN_COLUMNS, columns, folder / "ratings.csv")
 
 
-def write_csv(names: list[str], batches: Iterable[list[pa.Array]], path: Path) -> Path:
+def write_csv(names: Sequence[str], batches: Iterable[list[pa.Array]], path: Path) -> Path:
     with path.open("wb") as file:
         file.write(_csv([texts([name]) for name in names]))
         for columns in batches:

@@ -1,5 +1,6 @@
 """Where a table lives and how to read it."""
 
+import glob
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,7 +35,7 @@ class TableSettings:
     spark: str | None = None
     """A master, or a Spark Connect address."""
     table: str | None = None
-    """For Spark, also the path or URI of Parquet files."""
+    """For Spark, also the path or URI of files."""
     query: str | None = None
     change_query: str | None = None
     """A cheap query whose answer changes whenever the ratings do."""
@@ -83,3 +84,16 @@ class TableSettings:
             return _SCHEMES[self.url.partition("://")[0].partition("+")[0]]
         is_database = self.table or self.query or str(self.path).lower().endswith(SQLITE_ENDINGS)
         return "sqlite" if is_database else "files"
+
+    @property
+    def spark_location(self) -> str | None:
+        """The path or URI of a table that Spark reads from files."""
+        if self.path:
+            return str(self.path)
+        return self.table if re.search(r"/|\.(parquet|csv|orc|gz)$", self.table or "") else None
+
+    @property
+    def spark_local_path(self) -> Path | None:
+        """The same, if this machine has those files too."""
+        path = Path(self.spark_location or "")
+        return path if self.spark_location and glob.glob(str(path)) else None  # noqa: PTH207

@@ -27,7 +27,7 @@ def regular(block: bytes, separator: str) -> bytes:
         if b'\\"' in block and re.search(rb'\\"(?:[^"\n%s]|"[\n%s])' % (edge, edge), block):
             block = re.sub(rb'\\(["\\])', lambda m: b'""' if m[1] == b'"' else b"\\", block)
         if separator != " " and mark + b' "' in block:
-            block = re.sub(rb'("[^"\n]*")|(?<=%s) +(?=")' % edge, rb"\1", block)
+            block = re.sub(rb'(?<![^\n%s]) *+((?:"[^"]*+")++)' % edge, rb"\1", block)
     if separator == " " and (
         block.startswith(b" ") or any(gap in block for gap in (b"  ", b" \n", b"\n ", b"\t"))
     ):

@@ -1,17 +1,18 @@
-"""JSON Lines: one object per line."""
+"""JSON Lines: one object per line.
+
+Arrow's own JSON reader fails on a column that is 7 in one line and "7" in the next.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
-from whitebox_daemon.tables.arrays import texts, to_arrow
+from whitebox_daemon.tables.arrays import coded, spelt
 from whitebox_daemon.tables.columns import Chosen, choose_columns
 from whitebox_daemon.tables.files.format import Batch, Extra, Job
 from whitebox_daemon.tables.files.records import Records, native_text
@@ -42,7 +43,7 @@ class JsonLines:
         if not objects:
             raise WhiteboxError("it is JSON but not JSON Lines; put one object on each line")
         names = list(dict.fromkeys(name for found in objects for name in found))
-        rows = [[_spelt(found.get(name)) for name in names] for found in objects]
+        rows = [[spelt(found.get(name)) for name in names] for found in objects]
         return cls(text, choose_columns(names, rows, wanted))
 
     def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
@@ -57,7 +58,8 @@ class JsonLines:
 
     def _parse(self, block: bytes, extra: Extra) -> Batch:
         positions = self.chosen.positions(timestamps=extra == "timestamp")
-        decoder = _decoder(tuple((role, self.chosen.names[at]) for role, at in positions.items()))
+        names = {role: self.chosen.names[at] for role, at in positions.items()}
+        decoder = _decoder(tuple(names.values()))
         lines = block.count(b"\n")
         try:
             objects, starts, malformed = decoder.decode_lines(block), None, {}
@@ -65,15 +67,16 @@ class JsonLines:
             objects = []
         if len(objects) != lines:
             objects, starts, malformed = _line_by_line(decoder, block)
-        columns = {role: _column(list(map(attrgetter(role), objects))) for role in positions}
+        columns = {role: coded([o.get(name) for o in objects]) for role, name in names.items()}
         records = Records(columns, malformed, starts)
         return Batch(records.checked(block, extra == "native", skip_empty=False), lines)
 
 
 @cache
-def _decoder(keys: tuple[tuple[str, str], ...]) -> msgspec.json.Decoder[Any]:
-    fields = [(role, int | float | str | bool | None, None) for role, _ in keys]
-    return msgspec.json.Decoder(msgspec.defstruct("Rating", fields, rename=dict(keys), gc=False))
+def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    """It skips every other key without building its value."""
+    fields = dict.fromkeys(names, int | float | str | bool | None)
+    return msgspec.json.Decoder(TypedDict("Rating", fields, total=False))  # type: ignore[operator]
 
 
 def _line_by_line(
@@ -88,16 +91,3 @@ def _line_by_line(
         except _UNREADABLE:
             malformed[at] = "it is not a JSON object with plain values"
     return objects, np.array(starts, np.int64), malformed
-
-
-def _column(values: list[Any]) -> pa.Array:
-    """Arrow's own JSON reader fails on a column that is 7 in one line and "7" in the next."""
-    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    indices = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
-    return pa.DictionaryArray.from_arrays(to_arrow(indices), texts(list(map(_spelt, codes))))
-
-
-def _spelt(value: object) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return "" if value is None else str(int(value) if isinstance(value, bool) else value)

@@ -1,0 +1,166 @@
+"""The same ratings give the same answers from every source."""
+
+import stat
+from dataclasses import replace
+from functools import partial
+from uuid import UUID
+
+import pytest
+
+from tests.support import sources
+from tests.support.databases import spark_cluster
+from tests.support.ratings import lines, plain_shape, sample_rows, saved, some_ratings, unplaced
+from whitebox_daemon.tables import open_table
+from whitebox_daemon.tables.settings import Columns, TableSettings
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import SampleSpec
+
+NAMES = ["user_id", "item_id", "rating", "timestamp"]
+ROWS = some_ratings()
+
+
+def pairs(rows):
+    return [(str(row[0]), str(row[1]), float(row[2])) for row in rows]
+
+
+def is_in_order(some, rows):
+    remaining = iter(rows)
+    return all(row in remaining for row in some)
+
+
+def shape_and_past(store, folder):
+    with open_table(store(NAMES, ROWS)) as table:
+        assert table.scan() == plain_shape(ROWS)
+        assert list(table.reading().columns.values()) == NAMES
+        past = table.backfill(7)
+    assert [len(past), past[-1].timestamp_seconds] == [7, ROWS[-1][3]]
+    for dated in past:
+        then = plain_shape([row for row in ROWS if row[3] <= dated.timestamp_seconds])
+        same_ids = {n: getattr(then, n) for n in ("largest_user_id", "largest_item_id", "id_bytes")}
+        assert replace(dated.shape, **same_ids) == then
+
+
+def nulls_and_uuids(store, folder):
+    good = [(UUID(int=user), f"00{item}é", rating, at) for user, item, rating, at in ROWS]
+    good += [(UUID(int=1), "1001é", 0.0, None)]
+    bad = [(None, "x", 1.0, 0), (UUID(int=999), None, 1.0, 0), (UUID(int=999), "y", None, 0)]
+    bad += [(UUID(int=999), " ", 1.0, 0)]
+    with open_table(store(NAMES, good[:20] + bad + good[20:])) as table:
+        shape = table.scan()
+    assert unplaced(shape) == plain_shape(good, rejected=4)
+    assert "the user id is missing" in shape.first_rejected
+
+
+def names_that_need_quoting(store, folder):
+    names = ["select", 'Who "it" is', "it's `this`"]
+    settings = store(names, [(at, user, item) for user, item, _, at in ROWS])
+    with open_table(replace(settings, columns=Columns(names[1], names[2]))) as table:
+        assert table.scan() == plain_shape(ROWS)
+        assert table.reading().columns["rating"] is None
+
+
+def empty(store, folder):
+    with open_table(store(NAMES, [])) as table, table.sampler(folder) as sampler:
+        assert table.scan() == plain_shape([])
+        assert sampler.draw(SampleSpec(user_share=0.5)).shape == plain_shape([])
+
+
+def mostly_rejected(store, folder):
+    settings = store(NAMES, ROWS + [(1, 1, None, 0)] * 100)
+    with open_table(settings) as table, pytest.raises(WhiteboxError, match="100 of 700 rows"):
+        table.scan()
+
+
+def samples(store, folder):
+    with open_table(store(NAMES, ROWS)) as table, table.sampler(folder / "samples") as sampler:
+        whole = table.scan()
+        spec = SampleSpec(0.5, 0.8, 0.9, seed=3)
+        direct = sampler.draw(spec)
+        sampler.reserve(SampleSpec(0.7, seed=3))
+        reserved, smaller = sampler.draw(spec), sampler.draw(replace(spec, user_share=0.2))
+        header, rows = sample_rows(direct.path)
+        assert header == ["user", "item", "rating"]
+        assert direct.shape == plain_shape(rows)
+        assert 0.3 * whole.users < direct.shape.users <= 0.5 * whole.users + 2
+        assert is_in_order(pairs(rows), pairs(ROWS))
+        assert sample_rows(reserved.path)[1] == rows
+        assert 0 < smaller.shape.ratings < len(rows)
+        assert is_in_order(sample_rows(smaller.path)[1], rows)
+        assert stat.S_IMODE(direct.path.stat().st_mode) == 0o600
+    assert not list((folder / "samples").iterdir())
+
+
+def native_samples(store, folder):
+    spec = SampleSpec(0.5, native=True, user_id_limit=30, largest_ids=True)
+    with open_table(store(NAMES, ROWS)) as table, table.sampler(folder / "samples") as sampler:
+        whole = table.scan()
+        sample = sampler.draw(spec)
+        with open_table(TableSettings(path=sample.path)) as again, again.sampler(folder) as every:
+            assert again.scan() == sample.shape
+            assert list(again.reading().columns.values()) == NAMES
+            assert table.exported or again.reading().form in table.reading().form
+            rows = sample_rows(every.draw(SampleSpec()).path)[1]
+    assert is_in_order(pairs(rows), pairs(ROWS))
+    assert 1 <= sum(int(row[0]) > 30 for row in rows) <= 2
+    assert sample.shape.largest_user_id == whole.largest_user_id
+    assert sample.shape.largest_item_id == whole.largest_item_id
+
+
+CHECKS = [
+    shape_and_past,
+    nulls_and_uuids,
+    names_that_need_quoting,
+    empty,
+    mostly_rejected,
+    samples,
+    native_samples,
+]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("store", sources.IN_FILES)
+def test_files_and_sqlite(store, check, tmp_path):
+    check(partial(store, tmp_path), tmp_path)
+
+
+@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("store", sources.IN_POSTGRES)
+def test_postgres(store, check, postgres, tmp_path):
+    check(partial(store, postgres), tmp_path)
+
+
+@pytest.mark.timeout(600)
+def test_spark_with_two_executors(tmp_path, subtests):
+    """One test, so that parallel workers don't each start a cluster."""
+    with spark_cluster(tmp_path) as cluster:
+        for check in CHECKS:
+            folder = tmp_path / check.__name__
+            with subtests.test(check.__name__):
+                check(partial(sources.spark_path, cluster, folder), folder)
+        assert len(cluster.executors()) == 2
+
+        with subtests.test("CSV"):
+            path = saved(tmp_path / "ratings.dat", lines(ROWS, "::"))
+            with open_table(TableSettings(spark=cluster.address, table=str(path))) as table:
+                assert table.scan() == plain_shape(ROWS)
+
+        from pyspark.sql import SparkSession
+
+        spark = SparkSession.builder.remote(cluster.address).create()
+        spark.sql("CREATE TABLE Ratings USING parquet AS SELECT 'a' user, 7.0D item, 3 score")
+        settings = TableSettings(spark=cluster.address, table="default.Ratings")
+        with open_table(settings) as table:
+            before = table.change_token()
+            assert table.change_token() == before
+            spark.sql("INSERT INTO Ratings VALUES ('b', 1e10, 4)")
+            assert table.change_token() != before
+            assert table.scan() == plain_shape([("a", 7), ("b", 10**10)])
+
+            failing = replace(settings, table=None, query="SELECT 1/0 user, item FROM Ratings")
+            with open_table(failing) as other, pytest.raises(WhiteboxError, match="DIVIDE_BY"):
+                other.scan()
+
+            spark.stop()
+            cluster.stop()
+            with pytest.raises(WhiteboxError, match=r"Spark: .*check that the cluster is up"):
+                table.scan()

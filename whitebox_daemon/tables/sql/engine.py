@@ -1,0 +1,91 @@
+"""What an SQL engine must offer."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.tables.sql.dialect import Column, Dialect
+from whitebox_daemon.values.errors import WhiteboxError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Result = TypeVar("Result")
+BATCH_ROWS = 1 << 17
+
+
+class Engine(ABC):
+    """Its methods raise WhiteboxError, with no password and no value of a row in the text."""
+
+    dialect: Dialect
+    name: str
+
+    def __init__(self, settings: TableSettings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def connected(self, work: Callable[[], Result]) -> Result:
+        """Run `work`, which may call the methods below and may have to be run again."""
+
+    @abstractmethod
+    def columns(self, relation: str) -> list[Column]: ...
+
+    @abstractmethod
+    def tuples(self, sql: str) -> Iterator[Sequence[Sequence[Any]]]:
+        """The answer, some rows at a time."""
+
+    @abstractmethod
+    def signs_of_change(self) -> object:
+        """Called outside `connected`. Its repr changes when the ratings may have."""
+
+    def close(self) -> None:  # noqa: B027 - most engines hold no connection between passes
+        """Let go of whatever outlasts `connected`."""
+
+    def rows(self, sql: str) -> list[Sequence[Any]]:
+        return [row for some in self.tuples(sql) for row in some]
+
+    def arrays(self, sql: str) -> Iterator[list["pa.Array"]]:
+        """The answer to a query whose columns are all text, some rows at a time."""
+        from whitebox_daemon.tables.arrays import coded
+
+        for some in self.tuples(sql):
+            yield [coded(column) for column in zip(*some, strict=True)]
+
+    def relation(self) -> str:
+        """What follows FROM."""
+        if self.settings.query:
+            return subquery(self.settings.query)
+        name = self.settings.table or ""
+        steps = re.findall(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)', name)
+        as_typed = [quoted.replace('""', '"') or ticked or bare for quoted, ticked, bare in steps]
+        folded = [
+            quoted.replace('""', '"') or ticked or bare.lower() for quoted, ticked, bare in steps
+        ]
+        spellings = [".".join(map(self.dialect.quote, way)) for way in (as_typed, [name], folded)]
+        errors = []
+        for spelling in dict.fromkeys(spellings):
+            try:
+                self.columns(spelling)
+            except WhiteboxError as error:
+                errors.append(error)
+            else:
+                return spelling
+        raise errors[0]
+
+    def timed_out(self) -> WhiteboxError:
+        return WhiteboxError(
+            f"{self.name}: a query ran past its {self.settings.timeout_seconds:g}s; raise `timeout`"
+        )
+
+
+def subquery(query: str) -> str:
+    """Only a single SELECT can stand here. The line break ends a comment."""
+    return "(" + re.sub(r";\s*(--[^\n']*)?\s*$", "", query) + "\n)"
+
+
+def this_hour() -> int:
+    """The answer to a query, such as the last 90 days, can change when no row does."""
+    return int(time.time() // 3600)
