@@ -65,9 +65,12 @@ class Entry:
             for index, node in enumerate(self.node.value)
         ]
 
-    def text(self) -> str:
+    def require_value(self) -> None:
         if self.node.is_null:
             raise self.error("has no value; give it one, or remove the key")
+
+    def text(self) -> str:
+        self.require_value()
         return self.word()
 
     def word(self) -> str:

@@ -18,6 +18,8 @@ from whitebox_daemon.values.units import parse_duration, parse_size
 
 Settings = TypeVar("Settings")
 
+MAX_YEARS = 100
+
 _SCALARS = {
     str: Entry.text,
     bool: Entry.truth,
@@ -82,6 +84,8 @@ def _field_value(field: Field, entry: Entry) -> Any:
             amount = (parse_size if field.name.endswith("_bytes") else parse_duration)(entry.text())
         if not amount and field.name not in _MAY_BE_ZERO:
             raise entry.error("must be more than zero")
+        if field.name.endswith("_seconds") and amount > MAX_YEARS * 365 * 86400:
+            raise entry.error(f"is over the limit of {MAX_YEARS} years")
         return amount
     return _value(field.kind, entry)
 
@@ -99,4 +103,7 @@ def _value(kind: Any, entry: Entry) -> Any:
     if hasattr(kind, "parse") and not isinstance(entry.node.value, dict):
         with entry.blamed():
             return kind.parse(entry.text())
-    return read_section(kind, entry)
+    section = read_section(kind, entry)
+    # Left empty, `quota:` would quietly watch nothing.
+    entry.require_value()
+    return section

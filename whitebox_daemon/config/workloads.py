@@ -8,6 +8,7 @@ from whitebox_daemon.config.entry import Entry
 from whitebox_daemon.config.fields import build, fields_of
 from whitebox_daemon.values.workload import Schedule, Script, Workload
 from whitebox_daemon.worker import algorithms
+from whitebox_daemon.worker.algorithms.base import changed, flatten
 
 KEYS = [*(key for key in fields_of(Workload) if key not in ("name", "script")), *fields_of(Script)]
 
@@ -35,6 +36,8 @@ def read_workload(name: str, whole: Entry, tables: Collection[str]) -> Workload:
             given["folder"] = whole.folder
     if "python" in entries and "/" in entries["python"].text():
         given["python"] = str(entries["python"].path())
+    if "params" in entries:
+        given["params"] = _params(entries["params"])
     if "env" in entries:
         given["env"] = _environment(entries["env"])
     if "schedule" in entries and isinstance(entries["schedule"].node.value, str):
@@ -55,6 +58,17 @@ def _command(entry: Entry) -> tuple[str, ...]:
     if not words:
         raise entry.error('is empty; write it like [python, train.py, "{ratings}"]')
     return tuple(words)
+
+
+def _params(whole: Entry) -> dict[str, Any]:
+    """A dotted name nests, as it does on the command line and in remedies."""
+    flat: dict[str, Any] = {}
+    for name, entry in whole.section().items():
+        for dotted, value in flatten({name: entry.anything()}).items():
+            if dotted in flat:
+                raise entry.error(f"{dotted} is given twice; keep one of them")
+            flat[dotted] = value
+    return changed({}, flat)
 
 
 def _environment(whole: Entry) -> dict[str, str]:

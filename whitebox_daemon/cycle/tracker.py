@@ -90,6 +90,7 @@ class Tracker:
         self._setback = None
         if isinstance(result, str):
             log.info("%s: trials stopped: %s", self.workload.name, result)
+            self._setback = f"Its trials were stopped, and will be run again: {result}."
             self._retry.failed(now)
             return None
         recipe = stored.recipe_of(self.workload, self._source)

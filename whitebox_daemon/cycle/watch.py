@@ -176,8 +176,10 @@ class Watch:
             # The table may have been rewritten under its sampler, so the next round counts anew.
             process.close()
         seconds, now = time.monotonic() - started, shared.clock()
+        with shared.writing() as history:
+            history.spend(name, seconds, now)
         with self._lock:
-            writes: list[Write] = [partial(Writer.spend, workload=name, seconds=seconds, now=now)]
+            writes: list[Write] = []
             if failure is not None:
                 tracker.fail_round(failure, seconds, now)
             elif latest := tracker.finish_round(result, seconds, now):

@@ -49,8 +49,7 @@ def make_state_dir(state_dir: Path) -> None:
     """New files in it get its group, whichever user makes them."""
     with explained(state_dir), suppress(FileExistsError):
         state_dir.mkdir(parents=True)
-        state_dir.chmod(0o770 | state_dir.stat().st_mode & 0o2000)
-        # systemd's RestrictSUIDSGID= forbids this, and then the unit sets the mode itself.
+        # systemd's RestrictSUIDSGID= forbids this, and then the unit's umask decides.
         with suppress(PermissionError):
             state_dir.chmod(0o2770)
 

@@ -131,13 +131,14 @@ class Writer(Reader):
         now: float,
     ) -> None:
         self._drop_others("tables", tables)
-        for log, names in (("shapes", sources), ("forecasts", workloads), ("real_runs", workloads)):
-            sql = f"SELECT name FROM {log} GROUP BY name HAVING max(moment) > ?"
-            recent = [name for (name,) in self._rows(sql, now - UNCONFIGURED_SECONDS)]
-            self._drop_others(log, [*names, *recent])
-        remembered = [name for (name,) in self._rows("SELECT DISTINCT name FROM forecasts")]
-        for table in ("workloads", "rounds"):
-            self._drop_others(table, [*workloads, *remembered])
+        self._drop_others("shapes", [*sources, *self._recent("shapes", now)])
+        remembered = [*workloads, *self._recent("forecasts", now), *self._recent("real_runs", now)]
+        for table in ("workloads", "rounds", "forecasts", "real_runs"):
+            self._drop_others(table, remembered)
+
+    def _recent(self, log: str, now: float) -> list[str]:
+        sql = f"SELECT DISTINCT name FROM {log} WHERE moment > ?"
+        return [name for (name,) in self._rows(sql, now - UNCONFIGURED_SECONDS)]
 
     def _enqueue(self, notifier: str, alert: Alert) -> None:
         self._append("outbox", notifier, alert.timestamp_seconds, alert)
