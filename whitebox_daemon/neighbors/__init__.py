@@ -1,4 +1,4 @@
-"""Neighbour graphs, and the recommenders and the evaluation built on them. Needs the `topn` extra."""
+"""Neighbour graphs, with recommenders and an evaluation built on them. Needs the `topn` extra."""
 
 from typing import TYPE_CHECKING, Any
 

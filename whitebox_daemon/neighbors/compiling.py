@@ -7,14 +7,12 @@ from typing import Any, TypeVar, cast
 
 from numpy.typing import NDArray
 
-from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError
 
 try:
     import numba
 except ModuleNotFoundError as error:
-    raise WhiteboxError(
-        "neighbour graphs need the topn extra: pip install 'whitebox-daemon[topn]'"
-    ) from error
+    raise WhiteboxError(f"whitebox_daemon.neighbors {MISSING_TOPN}") from error
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])

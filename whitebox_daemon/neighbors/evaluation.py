@@ -8,7 +8,6 @@ from scipy import sparse, special
 
 from whitebox_daemon.neighbors.compiling import Array
 
-FOLDS = 5
 TOP_N = 10
 _TIE = 1 - 1e-12
 

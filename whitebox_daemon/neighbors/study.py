@@ -5,14 +5,13 @@ Times are one thread's CPU time, which other load disturbs least.
 
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whitebox_daemon.neighbors.evaluation import (
-    FOLDS,
     TOP_N,
     Fold,
     hit_rate,
@@ -23,7 +22,7 @@ from whitebox_daemon.neighbors.evaluation import (
 from whitebox_daemon.neighbors.graph import approximate_graphs, item_graph, stand_ins
 from whitebox_daemon.neighbors.ratings import GraphError
 from whitebox_daemon.neighbors.recommending import ItemRecommender
-from whitebox_daemon.values.neighbors import Approximation, NeighborStudy
+from whitebox_daemon.values.neighbors import FOLDS, Approximation, NeighborStudy
 
 LEVELS = tuple(percent / 100 for percent in range(50, 100, 5))
 _ALPHAS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100)
@@ -53,12 +52,10 @@ def study_neighbors(
     *,
     top_n: int = TOP_N,
     seed: int = 0,
-    progress: Callable[[str], None] = lambda text: None,
 ) -> NeighborStudy:
     """Search alpha and gamma for each recall level, on as many users as `seconds` allows."""
     if not (np.diff(matrix.indptr) > 1).any():
         raise GraphError("no user has two ratings, so no two items are neighbours")
-    progress("loading the compiled kernels")
     for tiny in stand_ins(matrix.shape[1], None if (matrix.data == 1).all() else matrix.dtype):
         item_graph(tiny, 1, "approx")
         _hit_rate(leave_one_out(tiny, seed), item_graph(tiny, 1), top_n)
@@ -68,7 +65,6 @@ def study_neighbors(
     results: dict[_Setting, list[_Result]] = {}
     levels: dict[_Setting, float] = {}
     for number in range(FOLDS):
-        progress(f"fold {number + 1} of {FOLDS}, on {matrix.nnz:,} ratings")
         fold, started = leave_one_out(matrix, seed + number), time.thread_time()
         exact = item_graph(fold.train, k, threads=1)
         exact_results.append(

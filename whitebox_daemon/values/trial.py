@@ -51,6 +51,7 @@ class Trial:
     rmse: float | None = None
     """On held-out ratings, in trials that measure quality."""
     reference: Reference | None = None
+    neighbors: NeighborStudy | None = None
 
 
 @dataclass(frozen=True)

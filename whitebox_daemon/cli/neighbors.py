@@ -1,0 +1,88 @@
+"""`whitebox neighbors`: what an approximate neighbour graph would save, and what it would cost."""
+
+import argparse
+import importlib.util
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from whitebox_daemon.cli import options
+from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
+from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.forecasting.neighbors import advise, exact_seconds
+from whitebox_daemon.trials.neighbors import ALGORITHM, run_study
+from whitebox_daemon.trials.runner import Runner
+from whitebox_daemon.values.document import shape_json
+from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError
+from whitebox_daemon.values.neighbors import NeighborAdvice, table_rows
+from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.workload import TrialLimits, Workload
+
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 3.0, 30.0
+_MOST_NEIGHBORS = 10_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_table_arguments(parser)
+    add = parser.add_argument
+    add("--k", type=options.positive(int), default=10, help="neighbours of each item (default 10)")
+    add("--weighted", action="store_true", help="use the ratings' values, not just who rated what")
+    add("--max-time", type=options.duration, metavar="D", help="the quota for building the graph")
+    add(
+        "--budget",
+        type=options.duration,
+        metavar="D",
+        help="how long to search (default: --max-time, kept between 3s and 30s)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="for the sample and the folds")
+    add("--json", action="store_true", help="print one JSON document")
+    add("--report", type=Path, metavar="FILE.html", help="also write the plots")
+
+
+def _measure(arguments: argparse.Namespace) -> tuple[Shape, NeighborAdvice]:
+    params = {"k": arguments.k, "binary": not arguments.weighted}
+    limits = TrialLimits(seed=abs(arguments.seed))
+    workload = Workload("neighbors", "table", ALGORITHM, params, trials=limits)
+    by_quota = min(max(arguments.max_time or _LONGEST_SECONDS, _SHORTEST_SECONDS), _LONGEST_SECONDS)
+    with opened(table_settings(arguments)) as bench:
+        shape = bench.shape
+        if shape.user_degree_squares <= shape.ratings:
+            raise WhiteboxError("no user has two ratings, so no two items are neighbours")
+        runner = Runner(
+            workload, shape, bench.sampler, bench.scratch, predict, progress=bench.progress
+        )
+        trial = run_study(runner, arguments.budget or by_quota)
+    if (study := trial.neighbors) is None:
+        raise WhiteboxError(f"the trial on {trial.shape.ratings:,} ratings ended: {trial.error}")
+    return shape, advise(study, shape, exact_seconds(study, shape), arguments.max_time)
+
+
+def _document(shape: Shape, advice: NeighborAdvice) -> dict[str, object]:
+    settings = {"method": "approx", **asdict(advice.choice)} if advice.choice else {}
+    return {
+        "table": shape_json(shape),
+        "study": asdict(advice.study),
+        "advice": {"method": "exact", **settings, "text": advice.text},
+    }
+
+
+def _text(advice: NeighborAdvice) -> str:
+    study, rows = advice.study, table_rows(advice.study)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
+    return "\n".join([study.heading, "", *lines, "", advice.text])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if importlib.util.find_spec("numba") is None:
+        raise WhiteboxError(f"whitebox neighbors {MISSING_TOPN}")
+    if arguments.k > _MOST_NEIGHBORS:
+        raise WhiteboxError(f"--k is {arguments.k:,}; give at most {_MOST_NEIGHBORS:,}")
+    shape, advice = _measure(arguments)
+    print(json.dumps(_document(shape, advice), indent=2) if arguments.json else _text(advice))
+    if arguments.report:
+        from whitebox_daemon.web.neighbors import render_neighbors
+
+        options.write_file(arguments.report, render_neighbors(advice))
+    return 0

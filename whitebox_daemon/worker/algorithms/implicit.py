@@ -1,0 +1,145 @@
+"""implicit's ALS, BPR and item-item models, on the processor."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .base import Allocation, Option, Params, choice, count, flag, number
+from .matrix import ItemPairs, Loaded, copies, largest
+from .matrix_epochs import FactorModel, Train
+
+if TYPE_CHECKING:
+    from whitebox_daemon.values.table import Shape
+
+_THREADS = {"num_threads": count(0, least=0)}
+_FACTOR_OPTIONS = {
+    "factors": count(100),
+    "regularization": number(0.01),
+    "dtype": choice("float32", "float64"),
+    "use_gpu": Option(False, lambda value: value is False, "false; a GPU's cost isn't forecast"),
+    "random_state": count(None, least=0),
+    **_THREADS,
+}
+
+
+class _Implicit:
+    library = "implicit"
+    distributions: tuple[str, ...] = ("implicit", "numpy", "pandas", "pyarrow", "scipy")
+
+
+class _Factors(_Implicit, FactorModel):
+    module: str
+    repeats = ("iterations",)
+    sizes = ("factors",)
+    free = ("regularization", "learning_rate", "random_state")
+
+    def trainer(self, params: Params, matrix: Any) -> Train:
+        build = getattr(importlib.import_module(self.module), self.name.partition(".")[2])
+        model = build(**{**params, "use_gpu": False})
+
+        def train(epochs: int) -> Any:
+            model.iterations = epochs
+            model.fit(matrix, show_progress=False)
+            return model
+
+        return train
+
+    def factors(self, params: Params, rows: float, shape: Shape) -> Allocation:
+        settings = self.settings(params)
+        size = 4 if settings["dtype"] == "float32" else 8
+        text = f"{settings['factors']:,} factors for {shape.users + shape.items:,} users and items"
+        return Allocation(size * settings["factors"] * rows, text)
+
+    def model_bytes(self, params: Params, shape: Shape) -> float:
+        return self.factors(params, shape.users + shape.items, shape).size_bytes
+
+
+class ALS(_Factors):
+    """Time e(fr + f²(m + n)) by conjugate gradients, and e(f²r + f³(m + n)) by Cholesky."""
+
+    name = "implicit.AlternatingLeastSquares"
+    module = "implicit.als"
+    options = {  # noqa: RUF012
+        "iterations": count(15),
+        "alpha": number(1.0),
+        "use_cg": flag(True),
+        "use_native": flag(True),
+        "calculate_training_loss": flag(False),
+        **_FACTOR_OPTIONS,
+    }
+    free = (*_Factors.free, "alpha")
+
+    def powers(self, params: Params) -> tuple[int, int]:
+        return (1, 2) if self.settings(params)["use_cg"] else (2, 3)
+
+    def held(self, params: Params, shape: Shape) -> list[Allocation]:
+        settings, users, items = self.settings(params), shape.users, shape.items
+        # Scaling float32 factors copies them. Otherwise the most is a byte each, to check for NaN.
+        rows = users + items + max(users, items) / 8
+        if settings["dtype"] == "float32":
+            rows = max(2 * users, users + 2 * items)
+        transposed = copies(8 if settings["alpha"] == 1 else 16, shape)
+        return [transposed, self.factors(params, rows, shape)]
+
+
+class BPR(_Factors):
+    """Time efr."""
+
+    name = "implicit.BayesianPersonalizedRanking"
+    module = "implicit.bpr"
+    options = {  # noqa: RUF012
+        "iterations": count(100),
+        "learning_rate": number(0.01),
+        "verify_negative_samples": flag(True),
+        **_FACTOR_OPTIONS,
+    }
+
+    def held(self, params: Params, shape: Shape) -> list[Allocation]:
+        users, items = shape.users, shape.items
+        with_bias = {**params, "factors": self.settings(params)["factors"] + 1}
+        rows = max(2 * items, items + 2 * users)
+        drawn = self.factors(with_bias, rows, shape).size_bytes
+        return largest(
+            [copies(12, shape), self.factors(params, items, shape)],
+            [copies(4, shape), self.factors(params, rows, shape)._replace(size_bytes=drawn)],
+        )
+
+
+class ItemItem(_Implicit, ItemPairs):
+    neighbors = "K"
+    free = ("K1", "B")
+
+    def __init__(self, class_name: str, **options: Option) -> None:
+        self.name, self.class_name = f"implicit.{class_name}", class_name
+        self.options = {"K": count(20), **_THREADS, **options}
+        self.weighs = class_name != "ItemItemRecommender"
+
+    def held(self, params: Params, shape: Shape) -> list[Allocation]:
+        def lists(size_bytes: int) -> Allocation:
+            return self.lists(size_bytes, params, shape)
+
+        return largest(
+            [copies(36 if self.weighs else 24, shape), lists(16)], [copies(12, shape), lists(28)]
+        )
+
+    def fit(self, params: Params, data: Loaded) -> Any:
+        from implicit import nearest_neighbours
+
+        model = getattr(nearest_neighbours, self.class_name)(**params)
+        # The pair loop takes only float64, which the weightings produce.
+        model.fit(data.matrix if self.weighs else data.matrix.astype(float), show_progress=False)
+        return model
+
+
+ALGORITHMS = {
+    algorithm.name.partition(".")[2]: algorithm
+    for algorithm in (
+        ALS(),
+        BPR(),
+        ItemItem("ItemItemRecommender"),
+        ItemItem("CosineRecommender"),
+        ItemItem("TFIDFRecommender"),
+        ItemItem("BM25Recommender", K1=number(1.2), B=number(0.75)),
+    )
+}

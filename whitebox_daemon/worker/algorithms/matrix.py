@@ -1,0 +1,164 @@
+"""What the top-N families share: each trains on a users x items CSR matrix, built from pandas."""
+
+from __future__ import annotations
+
+import importlib
+import time
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
+
+from ..meter import Meter, Span, now, since
+from .base import Algorithm, Allocation, Params, Term, read_frame
+
+if TYPE_CHECKING:
+    from whitebox_daemon.values.table import Shape
+
+# Beside the frame, a rating takes two 8-byte codes and 8 bytes of matrix. On the way there it also
+# takes a 12-byte triple, whose room `fit` can then use without raising the peak.
+_KEPT_BYTES = 24
+_PASSING_BYTES = 12
+_LEAST_GROWING_SHARE = 0.25
+
+
+class Loaded(NamedTuple):
+    """A retrain's script holds on to all of these, so a trial does too."""
+
+    frame: Any
+    codes: Any
+    matrix: Any
+
+
+def timed(work: Callable[[], object]) -> Span:
+    start = now()
+    work()
+    return since(start)
+
+
+def largest(*moments: list[Allocation]) -> list[Allocation]:
+    """Of what is held at each of these moments, the most."""
+    return max(moments, key=lambda held: sum(each.size_bytes for each in held))
+
+
+def copies(size_bytes: float, shape: Shape) -> Allocation:
+    return Allocation(size_bytes * shape.ratings, f"working copies of {shape.ratings:,} ratings")
+
+
+def some_users(matrix: Any, stride: int) -> Any:
+    """Every `stride`-th user along the degree ranking, which keeps the heavy tail's share."""
+    import numpy as np
+
+    ranked = np.argsort(-np.diff(matrix.indptr), kind="stable")
+    return matrix[np.sort(ranked[min(stride // 2, len(ranked) - 1) :: stride])]
+
+
+def record_growth(
+    meter: Meter,
+    whole: Span,
+    quarter: Span,
+    growing: tuple[str, float],
+    fixed: tuple[str, float],
+) -> None:
+    """Split a time into the part that more users add to and the part that they don't.
+
+    The line through a quarter of the users and all of them lies above a cost that levels off.
+    """
+    share = (1 - quarter.cpu_seconds / max(whole.cpu_seconds, 1e-9)) * 4 / 3
+    share = min(1.0, max(_LEAST_GROWING_SHARE, share))
+    meter.record(*growing, whole.times(share))
+    meter.record(*fixed, whole.times(1 - share))
+
+
+class MatrixAlgorithm(Algorithm):
+    library: str
+    """The module that a retrain's script imports."""
+
+    def terms(self, params: Params, shape: Shape) -> list[Term]:
+        text = f"loading {shape.ratings:,} ratings"
+        return [
+            Term("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
+            Term("index", shape.ratings, text, "load", drifts=False, once_a_trial=True),
+            *self.fit_terms(params, shape),
+        ]
+
+    @abstractmethod
+    def fit_terms(self, params: Params, shape: Shape) -> list[Term]: ...
+
+    @abstractmethod
+    def held(self, params: Params, shape: Shape) -> list[Allocation]:
+        """What `fit` holds at its peak."""
+
+    def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
+        held = self.held(params, shape)
+        reused = min(_PASSING_BYTES * shape.ratings, sum(each.size_bytes for each in held))
+        return [*held, Allocation(-reused, "room that loading has left")]
+
+    def entity_bytes(self, shape: Shape) -> float:
+        return 4 * shape.users
+
+    def import_libraries(self, loader: str) -> None:
+        try:
+            for name in ("pandas", "scipy.sparse", self.library):
+                importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            hint = "pip install 'whitebox-daemon[topn]'"
+            raise ImportError(f"{error}; {self.name} needs the topn extra: {hint}") from error
+
+    def load(self, job: Any, meter: Meter) -> Loaded:
+        import pandas as pd
+        from scipy import sparse
+
+        ratings = job.shape.ratings
+        with meter.measuring("read", ratings):
+            frame = read_frame(job)
+        with meter.measuring("index", ratings):
+            codes = tuple(pd.factorize(frame.iloc[:, column])[0] for column in (0, 1))
+            matrix = sparse.csr_matrix((frame.iloc[:, 2].to_numpy("float32"), codes))
+        kept_bytes = frame.memory_usage(deep=True).sum() + (_KEPT_BYTES + _PASSING_BYTES) * ratings
+        meter.record("loaded", ratings, kept_bytes=float(kept_bytes))
+        return Loaded(frame, codes, matrix)
+
+
+class ItemPairs(MatrixAlgorithm):
+    """Keeps each item's nearest items. Time U + n: one pass over every pair of a user's ratings."""
+
+    neighbors: str
+    """The option that says how many."""
+
+    def levers(self, params: Params) -> dict[str, int]:
+        return {self.neighbors: self.settings(params)[self.neighbors]}
+
+    def distance(self, measured: Params, wanted: Params) -> float | None:
+        """Fewer neighbours take no longer. What more of them take, only a trial can tell."""
+        before, after = (self.settings(each)[self.neighbors] for each in (measured, wanted))
+        same = {**wanted, self.neighbors: before}
+        return super().distance(measured, same) if after <= before else None
+
+    def lists(self, size_bytes: float, params: Params, shape: Shape) -> Allocation:
+        each = self.settings(params)[self.neighbors]
+        text = f"{each:,} neighbours for each of {shape.items:,} items"
+        return Allocation(size_bytes * each * shape.items, text)
+
+    def model_bytes(self, params: Params, shape: Shape) -> float:
+        return self.lists(12, params, shape).size_bytes
+
+    def pairs(self, params: Params, shape: Shape) -> Term:
+        pairs = shape.user_degree_squares
+        return Term("pairs", pairs, f"comparing items over {pairs:,.0f} pairs of ratings")
+
+    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
+        choosing = Term("choosing", shape.items, f"choosing neighbours for {shape.items:,} items")
+        terms = (self.pairs(params, shape), choosing)
+        return [term._replace(drifts=False, once_a_trial=True) for term in terms]
+
+    def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
+        deadline = time.monotonic() + job.options["seconds"]
+        growing, fixed = (term[:2] for term in self.fit_terms(job.params, job.shape))
+        while True:
+            whole = timed(lambda: self.fit(job.params, data))
+            if not meter.has("fitted"):
+                meter.record("fitted", 1)
+                fewer = data._replace(matrix=some_users(data.matrix, 4))
+            quarter = timed(lambda: self.fit(job.params, fewer))  # noqa: B023
+            record_growth(meter, whole, quarter, growing, fixed)
+            if time.monotonic() + whole.plus(quarter).wall_seconds > deadline:
+                return
