@@ -204,7 +204,7 @@ def false_fits(played: list[Played], gauge: Gauge) -> list[bool]:
 
 
 def breach_errors(played: list[Played]) -> Iterator[tuple[float, bool]]:
-    """With the quota set to the real peak of 60 days later: the date's error, and if bounds held."""
+    """Under a quota of the real peak 60 days later: the date's error, and whether bounds held."""
     distance = BREACH_MONTHS * MONTH
     for now, then in zip(
         played[WARM_UP_RUNS:], played[WARM_UP_RUNS + BREACH_MONTHS :], strict=False

@@ -3,7 +3,8 @@
 from whitebox_daemon.values.table import DatedShape, Shape
 
 DAY = 86400
-NOW = 1_800_000_000.0
+NOW = 1_750_060_800.0
+"""2025-06-16 08:00 UTC."""
 
 
 def shape_of(ratings):

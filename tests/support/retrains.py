@@ -1,13 +1,16 @@
 """Real tables, trials and retrains, for the tests of retraining decisions."""
 
+import functools
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.timed import timed_retrain
 from tests.support.histories import DAY, NOW
 from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.forecasting.outlook import forecast
+from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.trials.gather import gather_evidence
@@ -70,20 +73,31 @@ def try_out(folder, frame, workload):
         return Tried(workload, frame, shape, evidence, table.backfill())
 
 
-def remedied(frame, remedy):
-    """The table as someone would cut it who followed the remedy in the costliest way it allows."""
-    if remedy.kind == "window":
-        return frame.nlargest(remedy.most, "timestamp")
-    if remedy.kind in ("users", "items"):
-        ids = frame[remedy.kind.removesuffix("s")]
-        counts = ids.value_counts()
-        random = "at random" in remedy.text
-        kept = counts.sample(remedy.most, random_state=0) if random else counts.head(remedy.most)
-        return frame[ids.isin(kept.index)]
-    return frame
+def calmed(tried):
+    """The same trials without the other load of a test run, which would widen every interval."""
+
+    def calm(measure):
+        return replace(measure, wall_seconds=measure.cpu_seconds, waited_seconds=0.0)
+
+    trials = tuple(replace(t, measures=tuple(map(calm, t.measures))) for t in tried.evidence.trials)
+    return replace(tried, evidence=replace(tried.evidence, trials=trials))
 
 
-def retrain_with(remedy, tried, folder):
-    path = folder / "remedied.csv"
-    remedied(tried.frame, remedy).to_csv(path, index=False)
-    return timed_retrain(path, tried.workload.algorithm, remedy.params or tried.workload.params)
+def grown(shape, factor):
+    """With `factor` times as many users like the present ones."""
+    return replace(
+        shape,
+        users=round(shape.users * factor),
+        ratings=round(shape.ratings * factor),
+        user_degree_squares=shape.user_degree_squares * factor,
+        item_degree_squares=shape.item_degree_squares * factor**2,
+    )
+
+
+@functools.cache
+def long_svd():
+    """One round for all the tests that only do arithmetic on it."""
+    frame = generate_ratings(1500, 600, 40_000, start_timestamp=int(NOW - 365 * DAY))
+    workload = Workload("svd", "ratings", "surprise.SVD", {"n_epochs": 5000})
+    with tempfile.TemporaryDirectory() as folder:
+        return calmed(try_out(Path(folder), frame, workload))

@@ -59,9 +59,9 @@ def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Work
     params = options.parse_params(arguments.param, workload.params)
     if workload.algorithm:
         algorithms.check(workload.algorithm, params, workload.loader)
-    elif arguments.param or arguments.fits:
+    elif arguments.param:
         raise WhiteboxError(
-            f"{workload.name} runs its own command, so --param and --fits can't change it; "
+            f"{workload.name} runs its own command, so --param can't change it; "
             "try the changed command with `whitebox estimate TABLE -- COMMAND...`"
         )
     quota = Quota(

@@ -80,9 +80,10 @@ def fit_anchor(
     ]
     misses = [run.miss for run in runs]
     # The model votes as the oldest run, which settles a tie between two runs.
-    level = weighted_median([*zip(misses, weights, strict=True), (0.0, _FADE * min(weights))])
+    model_weight = _FADE * min(weights)
+    level = weighted_median([*zip(misses, weights, strict=True), (0.0, model_weight)])
     deviations = [abs(miss - level) for miss in misses]
-    usual = sorted(deviations)[(len(runs) - 1) // 2]
+    usual = weighted_median([*zip(deviations, weights, strict=True), (0.0, model_weight)])
     tolerance = _ODD_SIGMAS * max(gauge.noise, 1.48 * usual)
     kept = [index for index, deviation in enumerate(deviations) if deviation <= tolerance]
 

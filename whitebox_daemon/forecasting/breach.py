@@ -8,7 +8,7 @@ from whitebox_daemon.forecasting.growth import Growth
 from whitebox_daemon.forecasting.resources import GAUGES, Gauge
 from whitebox_daemon.values.forecast import Breach, CurvePoint
 
-_DOUBLINGS = 7
+_DOUBLINGS = 6
 _SHOWN_PAST_BREACH = 2.0
 
 _Path = Sequence[tuple[float, float]]

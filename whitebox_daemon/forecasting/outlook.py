@@ -20,7 +20,7 @@ from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
-_CURVE_STEPS = 8
+_CURVE_STEPS = 6
 
 
 def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool) -> Forecast:

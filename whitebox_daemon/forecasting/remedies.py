@@ -4,7 +4,6 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from whitebox_daemon.forecasting.correction import CorrectedModel
@@ -16,9 +15,10 @@ from whitebox_daemon.forecasting.verdict import judge
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import Remedy
 from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.units import format_size
 from whitebox_daemon.values.workload import Quota
 from whitebox_daemon.worker import algorithms
-from whitebox_daemon.worker.algorithms.base import changed, flatten
+from whitebox_daemon.worker.algorithms.base import Algorithm, changed, flatten
 
 _ROUND_NUMBERS = [*range(1, 10), *(n * 10**power for power in range(14) for n in range(10, 100))]
 _LEAST_KEPT_SHARE = 0.05
@@ -41,49 +41,57 @@ class _Search:
         return judge(cost, self.workload.quota) == "fits"
 
     def _most(self, cost_of: Callable[[int], Cost], least: float, below: float) -> int:
-        """The largest number of two figures that was seen to fit, or 0."""
+        """The largest number of two figures that was seen to fit, or 0 if `least` doesn't."""
+
+        def too_many(count: int) -> bool:
+            return not self._fits(cost_of(count))
+
         first, end = bisect_left(_ROUND_NUMBERS, least), bisect_left(_ROUND_NUMBERS, below)
-        found = bisect_left(
-            _ROUND_NUMBERS, True, first, end, key=lambda n: not self._fits(cost_of(n))
-        )
-        return _ROUND_NUMBERS[found - 1] if found > first else 0
+        if first >= end or too_many(_ROUND_NUMBERS[first]):
+            return 0
+        return _ROUND_NUMBERS[bisect_left(_ROUND_NUMBERS, True, first + 1, end, key=too_many) - 1]
 
     def _with(self, changes: dict[str, Any]) -> Cost:
         params = changed(self.workload.params, changes)
         return self.model.cost(self.shape, replace(self.workload, params=params))
 
-    def _lever(self, name: str, value: int) -> Cost:
-        return self._with({name: value})
+    def _turned_down(self, name: str, value: int) -> Iterator[Remedy]:
+        def cost_of(lower: int) -> Cost:
+            return self._with({name: lower})
+
+        # Bounds widen away from the trials' own value, so the very least may not fit where more
+        # does, and the search works downwards.
+        for halvings in range(1, value.bit_length()):
+            if most := self._most(cost_of, value >> halvings, value):
+                text = f"Lower {name} from {value:,} to {most:,}: {_needs(cost_of(most))}."
+                yield Remedy("parameter", text, changed(self.workload.params, {name: most}))
+                return
 
     def parameters(self) -> Iterator[Remedy]:
         if self.workload.algorithm is None:
             return
-        algorithm, params = algorithms.find(self.workload.algorithm), self.workload.params
-        for name, value in algorithm.levers(params).items():
-            if most := self._most(partial(self._lever, name), 1, value):
-                text = (
-                    f"Lower {name} from {value:,} to {most:,}: {_needs(self._lever(name, most))}."
-                )
-                yield Remedy("parameter", text, changed(params, {name: most}))
-        alternatives = [
-            (changes, self._with(changes)) for changes in algorithm.alternatives(params)
-        ]
-        yield from self._alternatives(alternatives)
+        algorithm = algorithms.find(self.workload.algorithm)
+        for name, value in algorithm.levers(self.workload.params).items():
+            yield from self._turned_down(name, value)
+        yield from self._alternatives(algorithm)
 
-    def _alternatives(self, costed: list[tuple[dict[str, Any], Cost]]) -> Iterator[Remedy]:
-        quota = self.workload.quota
-        memory_only = Quota(memory_bytes=quota.memory_bytes)
+    def _alternatives(self, algorithm: Algorithm) -> Iterator[Remedy]:
+        memory_only = Quota(memory_bytes=self.workload.quota.memory_bytes)
         short_of_memory = judge(self.model.cost(self.shape), memory_only) in ("over", "at_risk")
         offered: list[dict[str, Any]] = []
-        for changes, cost in sorted(costed, key=lambda each: len(each[0])):
+        for changes in sorted(algorithm.alternatives(self.workload.params), key=len):
             if any(smaller.items() <= changes.items() for smaller in offered):
                 continue
+            cost, params = self._with(changes), changed(self.workload.params, changes)
             settings = " and ".join(
                 f"{name}={value if isinstance(value, str) else json.dumps(value)}"
                 for name, value in flatten(changes).items()
             )
-            text = f"Set {settings}: {_needs(cost)}"
-            params = changed(self.workload.params, changes)
+            largest = max(algorithm.allocations(params, self.shape))
+            text = (
+                f"Set {settings}, which takes {format_size(largest.size_bytes)} for "
+                f"{largest.text}: {_needs(cost)} in all"
+            )
             if self._fits(cost):
                 yield Remedy("alternative", f"{text}.", params)
             elif short_of_memory and not cost.time_seconds and judge(cost, memory_only) == "fits":

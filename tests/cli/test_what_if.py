@@ -1,0 +1,111 @@
+import json
+import time
+from datetime import date, timedelta
+
+import pytest
+
+from tests.support.histories import DAY
+from tests.support.site import ALWAYS_QUIET, Site
+from whitebox_daemon.cli import main
+from whitebox_daemon.generated import generate_ratings
+
+SVD = {"algorithm": "surprise.SVD", "params": {"n_epochs": 500}, "quota": {"time": "1h"}}
+
+
+def growing_site(folder):
+    start = int(time.time()) - 365 * DAY
+    site = Site(folder, generate_ratings(1500, 500, 30_000, start_timestamp=start))
+    site.write(30_000)
+    site.change(**SVD)
+    return site
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """After one pass its table is gone, so every answer has to come from what was stored."""
+    site = growing_site(tmp_path_factory.mktemp("site"))
+    site.once()
+    site.table.write_text("")
+    return site
+
+
+@pytest.fixture
+def ask(site, capsys):
+    def what_if(*words):
+        assert (
+            main(["what-if", "nightly", "--config", str(site.config_path), "--json", *words]) == 0
+        )
+        return json.loads(capsys.readouterr().out)
+
+    return what_if
+
+
+def fit_seconds(answer):
+    return answer["phases"]["fit"]["time_seconds"]["expected"]
+
+
+def test_with_nothing_changed_it_agrees_with_status(site, ask):
+    answer, status = ask(), site.status()
+    for key in ("table", "time_seconds", "memory_bytes", "verdict"):
+        assert answer[key] == status[key]
+
+
+def test_another_parameter_or_count_of_fits(ask):
+    now = fit_seconds(ask())
+    assert fit_seconds(ask("--param", "n_epochs=5000")) == pytest.approx(10 * now, rel=0.05)
+    assert fit_seconds(ask("--fits", "3")) == pytest.approx(3 * now, rel=0.01)
+
+
+def test_another_size(ask):
+    answer = ask("--growth", "4")
+    assert answer["table"]["ratings"] == 120_000 and answer["table"]["users"] > 3000
+    assert fit_seconds(answer) > 3.5 * fit_seconds(ask())
+
+
+def test_a_date_can_be_given_either_way(ask):
+    by_date, by_wait = (ask("--date", when) for when in (f"{date.today() + timedelta(90)}", "90d"))
+    assert 35_000 < by_wait["table"]["ratings"] < 50_000
+    assert by_date["table"]["ratings"] == pytest.approx(by_wait["table"]["ratings"], rel=0.01)
+    assert fit_seconds(by_wait) > fit_seconds(ask())
+
+
+def test_another_quota_keeps_the_one_not_named_and_its_remedy_fits(ask):
+    limit = f"{ask('--growth', '1000')['time_seconds']['expected'] / 2:.0f}s"
+    changes = "--growth", "1000", "--max-time", limit, "--max-memory", "1TiB"
+    answer = ask(*changes)
+    assert answer["verdict"] == "over"
+    epochs = answer["remedies"][0]["params"]["n_epochs"]
+    assert ask(*changes, "--param", f"n_epochs={epochs}")["verdict"] == "fits"
+    assert ask("--max-memory", "1MiB")["quota"] == {"time_seconds": 3600, "memory_bytes": 2**20}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["nighty"], "nightly"),
+        (["nightly", "--param", "n_epoch=3"], "did you mean n_epochs?"),
+        (["nightly", "--date", "soon"], "neither a date"),
+        (["nightly", "--date", "2001-01-01"], "in the past"),
+        (["nightly", "--date", "9999-12-31"], "only reaches 730d ahead"),
+        (["nightly", "--date", "9d", "--growth", "2"], "not allowed with"),
+        (["nightly", "--growth", "nan"], "not between"),
+        (["nightly", "--growth", "0"], "not between"),
+    ],
+)
+def test_a_bad_question_gets_one_line(site, words, message):
+    done = site.command("what-if", *words)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+
+
+def test_with_nothing_stored_it_runs_trials_unless_told_or_asked_not_to(tmp_path):
+    site = growing_site(tmp_path)
+    refused = site.command("what-if", "nightly", "--trials", "never")
+    assert refused.returncode == 2 and "hasn't been counted" in refused.stderr
+
+    done = site.command("what-if", "nightly", "--date", "30d")
+    assert done.stdout.startswith("FITS  nightly"), done.stderr
+    assert not site.state.exists()
+
+    site.configure(trials=ALWAYS_QUIET)
+    assert "quiet window" in site.command("what-if", "nightly").stderr

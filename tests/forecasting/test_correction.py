@@ -1,0 +1,165 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.histories import DAY, NOW
+from tests.support.retrains import grown, long_svd
+from whitebox_daemon.values.forecast import RunOutcome
+from whitebox_daemon.values.table import DatedShape
+from whitebox_daemon.values.workload import Quota
+
+
+@pytest.fixture
+def svd():
+    return long_svd()
+
+
+def multiples(svd, *runs, field="time_seconds", **options):
+    """The corrected estimate, in multiples of the model's expected cost."""
+    corrected = getattr(svd.forecast(*runs, **options).cost, field)
+    return corrected.scaled(1 / getattr(svd.forecast(**options).cost, field).expected)
+
+
+def nights(svd, *times):
+    """Oldest first."""
+    return [svd.run(len(times) - night, time) for night, time in enumerate(times)]
+
+
+def test_one_run_is_followed_with_about_fifteen_percent_to_spare(svd):
+    time = multiples(svd, svd.run(1, time=2))
+    assert time.expected == pytest.approx(2)
+    assert 2 * 1.1 < time.high < 2 * 1.2
+    assert "corrected by real runs" in svd.forecast(svd.run(1, time=2)).reason
+
+
+def test_runs_that_agree_beat_the_last_one_alone(svd):
+    assert multiples(svd, *nights(svd, 0.77, 0.63, 0.7, 0.65, 0.76)).expected == pytest.approx(
+        0.7, rel=0.03
+    )
+
+
+@pytest.mark.parametrize("odd", [0.01, 10])
+@pytest.mark.parametrize("before", [1, 2, 6])
+def test_one_odd_run_does_not_move_the_forecast(svd, odd, before):
+    time = multiples(svd, *nights(svd, *[1.1] * before, odd))
+    assert time.expected == pytest.approx(1.1)
+    assert time.high >= max(odd, 1.1)
+
+
+def test_an_odd_run_leaves_the_bounds_after_a_while_unless_it_recurs(svd):
+    assert multiples(svd, *nights(svd, 1, 10, 1, 1, 1)).high < 1.2
+    assert multiples(svd, *nights(svd, 1, 3, 1, 1, 3, 1, 1, 1)).high >= 3
+
+
+def test_two_runs_in_a_row_set_a_new_level(svd):
+    assert multiples(svd, *nights(svd, *[1] * 8, 2, 2)).expected == pytest.approx(2)
+
+
+def test_a_lone_run_that_did_no_work_cannot_make_it_fit(svd):
+    quota = Quota(time_seconds=svd.forecast().cost.time_seconds.expected / 2)
+    assert svd.forecast(svd.run(1, time=0.01), quota=quota).verdict != "fits"
+    assert svd.forecast(*nights(svd, 0.01, 0.01), quota=quota).verdict == "fits"
+
+
+def test_memory_is_never_promised_below_a_recent_peak(svd):
+    runs = [svd.run(5 - night, memory=memory) for night, memory in enumerate([1, 1.3, 1, 1, 1])]
+    memory = multiples(svd, *runs, field="memory_bytes")
+    assert memory.expected == pytest.approx(1)
+    assert memory.high > 1.3
+
+
+def test_the_noise_of_a_new_round_of_trials_cancels(svd):
+    def slower(trial):
+        measures = (replace(m, wall_seconds=1.3 * m.wall_seconds) for m in trial.measures)
+        return replace(trial, measures=tuple(measures))
+
+    noisy = replace(svd.evidence, trials=tuple(map(slower, svd.evidence.trials)))
+    runs = nights(svd, 1.05, 1.05, 1.05)
+    before, after = (svd.forecast(*runs, evidence=e).cost for e in (svd.evidence, noisy))
+    assert after.time_seconds.expected == pytest.approx(before.time_seconds.expected)
+
+
+def test_runs_on_a_much_smaller_table_count_for_less(svd):
+    runs = nights(svd, 0.6, 0.6, 0.6)
+    near, far = (multiples(svd, *runs, shape=grown(svd.shape, factor)) for factor in (1.02, 10))
+    assert near.expected == pytest.approx(0.6, rel=0.02)
+    assert near.high < 0.75 < far.expected < 1 < far.high
+
+
+def test_the_first_run_after_a_jump_outweighs_those_before_it(svd):
+    large = grown(svd.shape, 4)
+    runs = [*(svd.run(day, time=1.4) for day in range(2, 8)), svd.run(1, time=1, shape=large)]
+    assert multiples(svd, *runs, shape=large).expected == pytest.approx(1, rel=0.03)
+
+
+def test_an_overhead_that_the_model_misses_is_not_shrunk_with_the_table(svd):
+    large = grown(svd.shape, 50)
+    runs = [svd.run(day, memory=2, shape=large) for day in (1, 2, 3)]
+    overhead = runs[0].peak_bytes / 2
+    assert (
+        svd.forecast(*runs).cost.memory_bytes.high
+        > svd.forecast().cost.memory_bytes.expected + overhead
+    )
+
+
+@pytest.mark.parametrize("change", [{"params": {"n_epochs": 2500}}, {"fingerprint": "older"}])
+def test_runs_under_other_settings_warn_but_never_reassure(svd, change):
+    dearer, cheaper = (
+        multiples(svd, *(svd.run(day, time, **change) for day in (1, 2, 3))) for time in (2, 0.5)
+    )
+    assert 1.3 < dearer.expected < 1.9 < 2 < dearer.high
+    assert 0.55 < cheaper.expected < 0.8
+    assert cheaper.high >= multiples(svd).high
+
+
+def test_a_small_miss_under_other_parameters_teaches_nothing(svd):
+    assert svd.forecast(svd.run(1, 1.03, params={"n_epochs": 2500})).cost == svd.forecast().cost
+
+
+def test_runs_of_another_algorithm_are_ignored(svd):
+    assert svd.forecast(svd.run(1, 5, 5, definition="other")).cost == svd.forecast().cost
+
+
+def test_a_run_with_no_shape_gets_the_one_that_the_table_had_then(svd):
+    shapes, now = [DatedShape(NOW - 30 * DAY, svd.shape)], grown(svd.shape, 3)
+    runs = [replace(svd.run(day), shape=None) for day in (20, 21, 22)]
+    assert multiples(svd, *runs, shape=now, shapes=shapes).expected == pytest.approx(1)
+
+
+def test_phases_and_cpu_time_follow_the_correction(svd):
+    run = svd.run(1, time=2, memory=1.5)
+    cost = svd.forecast(replace(run, cpu_seconds=3 * run.wall_seconds)).cost
+    assert sum(p.time_seconds.expected for p in cost.phases) == pytest.approx(run.wall_seconds)
+    assert sum(p.cpu_seconds.expected for p in cost.phases) == pytest.approx(3 * run.wall_seconds)
+    assert cost.phases[-1].memory_bytes.expected == pytest.approx(run.peak_bytes)
+
+
+def test_a_real_run_past_the_quota_is_over_even_when_the_trials_failed(svd):
+    failed, run = replace(svd.evidence, error="The trial failed."), svd.run(1)
+    for limit, verdict in ((run.wall_seconds / 2, "over"), (run.wall_seconds * 2, "unknown")):
+        assert svd.forecast(run, evidence=failed, quota=Quota(limit)).verdict == verdict
+
+
+figures = st.none() | st.just(0) | st.floats(1e-4, 1e4)
+runs = st.tuples(figures, figures, st.floats(0.05, 20), st.sampled_from(RunOutcome.__args__))
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(runs, max_size=10), st.floats(0.05, 20), st.floats(0.3, 3))
+def test_any_runs_give_ordered_bounds_and_fits_only_inside_the_quota(drawn, size, room):
+    svd = long_svd()
+    model = svd.forecast().cost
+    quota = Quota(room * model.time_seconds.high, round(room * model.memory_bytes.high))
+    recorded = [
+        svd.run(day, time, memory, shape=grown(svd.shape, factor), outcome=outcome, quota=quota)
+        for day, (time, memory, factor, outcome) in enumerate(drawn)
+    ]
+    result = svd.forecast(*recorded, shape=grown(svd.shape, size), quota=quota)
+    cost = result.cost
+    for estimate in (cost.time_seconds, cost.cpu_seconds, cost.memory_bytes):
+        assert 0 <= estimate.low <= estimate.expected <= estimate.high
+    if result.verdict == "fits":
+        assert cost.time_seconds.high <= quota.time_seconds
+        assert cost.memory_bytes.high <= quota.memory_bytes
