@@ -13,6 +13,7 @@ def test_ticks_are_round_in_the_units_people_read():
     assert labels("memory", 7 * 2**30) == ["0", "2 GiB", "4 GiB", "6 GiB"]
     assert labels("count", 1_500_000) == ["0", "500k", "1M", "1.5M"]
     assert labels("date", 0, 3 * 86400) == ["Jan 1", "Jan 2", "Jan 3", "Jan 4"]
+    assert labels("date", 9 * 86400, 180 * 86400) == ["Feb 1970", "Apr 1970", "Jun 1970"]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

@@ -10,8 +10,9 @@ from whitebox_daemon.values.units import format_duration, format_size
 
 Unit = Literal["time", "memory", "count", "date"]
 
-_TICKS = 4
+_MOST_STEPS = 5
 _DAY = 86400
+_MONTH = 30 * _DAY
 _CLOCK_STEPS = (10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, _DAY)
 
 
@@ -72,13 +73,22 @@ class Axis:
         return round(self.start + share * (self.end - self.start), 1)
 
     def ticks(self) -> list[tuple[float, str]]:
-        step = _step(self.unit, (self.high - self.low) / (_TICKS + 1))
+        least = (self.high - self.low) / _MOST_STEPS
+        if self.unit == "date" and least > _MONTH / 1.5:
+            return self._month_ticks(math.ceil(least / _MONTH))
+        step = _step(self.unit, least)
         steps = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
         return [(self.place(count * step), self._label(count * step, step)) for count in steps]
 
+    def _month_ticks(self, step: int) -> list[tuple[float, str]]:
+        first, last = (datetime.fromtimestamp(each, UTC) for each in (self.low, self.high))
+        months = range(12 * first.year + first.month, 12 * last.year + last.month, step)
+        starts = (datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in months)
+        return [(self.place(start.timestamp()), f"{start:%b %Y}") for start in starts]
+
     def _label(self, value: float, step: float) -> str:
         if self.unit != "date":
-            return FORMATS[self.unit](value) if value else "0"
+            return FORMATS[self.unit](value).replace(".0s", "s") if value else "0"
         if step >= _DAY:
-            return format_date(value, "%b %Y" if step >= 100 * _DAY else "%b %-d")
+            return format_date(value, "%b %-d")
         return format_date(value, "%H:%M" if step >= 60 else "%H:%M:%S")
