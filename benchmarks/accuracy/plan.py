@@ -1,9 +1,7 @@
 """Which cells each part of the benchmark runs on."""
 
-from benchmarks.accuracy import cells
 from benchmarks.accuracy.cells import SURPRISE, Cell
-
-TOP_N: list[Cell] = getattr(cells, "TOP_N", [])
+from benchmarks.accuracy.topn_cells import TOP_N
 
 
 def _first(table: str, name: str) -> Cell:

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.accuracy import plots
 from benchmarks.accuracy.cells import HELD_OUT, SURPRISE, Cell
 from benchmarks.accuracy.claims import claims_table
-from benchmarks.accuracy.plan import CURVES, PARTS, TOP_N
+from benchmarks.accuracy.plan import CURVES, PARTS
 from benchmarks.accuracy.real import REPEATS
 from benchmarks.accuracy.results import (
     MODELS,
@@ -20,6 +20,7 @@ from benchmarks.accuracy.results import (
     series_of,
 )
 from benchmarks.accuracy.stored import stored
+from benchmarks.accuracy.topn_cells import TOP_N
 from benchmarks.page import fill, table
 from whitebox_daemon.values.units import format_size
 from whitebox_daemon.worker.algorithms.base import flatten
