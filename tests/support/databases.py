@@ -17,6 +17,8 @@ import pytest
 from tests.support.monitoring import free_address, program
 
 PASSWORD = "s3cret p@ss/word"
+# Queries this small end before the optimizing compiler would pay off.
+QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 def require(found, what):
@@ -89,13 +91,11 @@ class SparkCluster:
         self.address = f"sc://127.0.0.1:{self._port}"
         home = Path(require(find_spec("pyspark"), "pyspark").origin).parent
         program("java")
-        # Queries this small end before the optimizing compiler would pay off.
-        quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
         options = {
             "connect.grpc.binding.address": "127.0.0.1",
             "connect.grpc.binding.port": self._port,
-            "driver.extraJavaOptions": quick,
-            "executor.extraJavaOptions": quick,
+            "driver.extraJavaOptions": QUICK_JAVA,
+            "executor.extraJavaOptions": QUICK_JAVA,
             "scheduler.minRegisteredResourcesRatio": 1,
             "cores.max": 2,
             "sql.shuffle.partitions": 2,

@@ -1,17 +1,24 @@
 """The same ratings give the same answers from every source."""
 
+import json
+import os
 import stat
+import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from uuid import UUID
 
 import pytest
 
 from tests.support import sources
-from tests.support.databases import spark_cluster
+from tests.support.databases import QUICK_JAVA, require, spark_cluster
+from tests.support.monitoring import program
 from tests.support.ratings import lines, plain_shape, sample_rows, saved, some_ratings, unplaced
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import Columns, TableSettings
+from whitebox_daemon.values.document import shape_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import SampleSpec
 
@@ -164,3 +171,13 @@ def test_spark_with_two_executors(tmp_path, subtests):
             cluster.stop()
             with pytest.raises(WhiteboxError, match=r"Spark: .*check that the cluster is up"):
                 table.scan()
+
+
+def test_spark_through_a_master(tmp_path):
+    require(find_spec("pyspark"), "pyspark")
+    program("java")
+    command = [sys.executable, "-m", "whitebox_daemon", "profile", "--json", "--spark", "local[1]"]
+    path = sources.parquet_file(tmp_path, NAMES, ROWS).path
+    environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "JDK_JAVA_OPTIONS": QUICK_JAVA}
+    printed = subprocess.check_output([*command, path], cwd=tmp_path, env=environment)
+    assert json.loads(printed).items() >= shape_json(plain_shape(ROWS)).items()

@@ -76,10 +76,14 @@ def is_number(text: str) -> bool:
 
 
 def is_time(text: str) -> bool:
-    if re.fullmatch(NUMBER, text, re.ASCII):
-        is_compact_date = re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text)
-        return bool(is_compact_date) or float(text.replace(",", ".")) >= EARLIEST_SECONDS
-    return not is_number(text) and bool(_DATE.search(text[:64].lower()))
+    if not is_number(text):
+        return bool(_DATE.search(text[:64].lower()))
+    if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
+        return True
+    is_grouped = not re.fullmatch(NUMBER, text)
+    return (
+        float(re.sub(r"\D", "", text) if is_grouped else text.replace(",", ".")) >= EARLIEST_SECONDS
+    )
 
 
 def mostly(test: Callable[[str], bool], rows: Sequence[Sequence[str]], position: int) -> bool:

@@ -26,7 +26,7 @@ class Degrees:
         slots = self._slots(hashes)
         new = self._hashes[slots] == 0
         if new.any():
-            if self._make_room(np.count_nonzero(new)):
+            if self._make_room(int(new.sum())):
                 slots = self._slots(hashes, claim=True)
             else:
                 slots[new] = self._slots(hashes[new], claim=True)

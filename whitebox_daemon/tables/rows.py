@@ -103,7 +103,7 @@ def check_rows(
     rejected, first = 0, None
     if any(bad.any() for _, bad in faults.values()):
         wrong = np.array([bad[column.codes] for column, bad in faults.values()])
-        unusable = wrong.any(axis=0)
+        unusable = np.logical_or.reduce(wrong)
         faulty = np.flatnonzero(unusable & ~is_filler(rows) if is_filler else unusable)
         if rejected := len(faulty):
             first = int(faulty[0]), list(faults)[wrong[:, faulty[0]].argmax()]

@@ -59,6 +59,10 @@ FORMS = {
     "pandas' index": ",a,b,c\n"
     + "".join(f"{n},{u},{i},{r}\n" for n, (u, i, r, _) in enumerate(ROWS)),
     "time before the rating": each("{0},{1},{3},{2}"),
+    "more commas than tabs": each("{}\t{}\t{}\t{:,}\ta,b,c"),
+    "more commas than semicolons": each("{};{};{};a,b,c,d,e"),
+    "one space among tabs": each("{}\t{}\t{}\tseen").replace("seen", "seen twice", 1),
+    "more bars than commas": each("{},{},{},a|b|c|d|e"),
     "doubled quotes": "review,user,item,rating\n" + each('"a ""b"", c",{},{},{}'),
     "backslashed quotes": "review,user,item,rating\n" + each(r'"a \"b\", c\\",{},{},{}'),
     "a field ending in a backslash": "path,user,item,rating\n" + each(r'"C:\",{},{},{}'),
@@ -106,6 +110,8 @@ def test_a_whole_native_sample_is_the_file(form, tmp_path):
             ["column 1", "column 2", None, "column 3"],
         ),
         ("ann,up,2024-01-31 10:00\n", ["column 1", "column 2", None, "column 3"]),
+        ("Ann B 1,2.5,3\nBob C 2,2.5,3\n", ["column 1", "column 2", "column 3", None]),
+        ("#1;2;1 381 945 744\n2;2;1 381 945 745\n", ["column 1", "column 2", None, "column 3"]),
         ("ann,up\nbob,up\n", ["column 1", "column 2", None, None]),
         ("user_id:token\titem_id:token\n1\t2\n", ["user_id:token", "item_id:token", None, None]),
     ],
@@ -165,6 +171,11 @@ def test_a_bad_row_is_counted_and_named_without_its_ids(row, reason, before, tmp
 def test_a_bad_first_row_is_no_header(tmp_path):
     shape = opened(saved(tmp_path / "r.csv", "ann,up,\n" + each("u{},i{},{}"))).scan()
     assert (shape.ratings, shape.rejected_rows) == (len(ROWS), 1)
+
+
+def test_json_lines_below_a_comment(tmp_path):
+    text = "// exported today\n" + FORMS["JSON Lines of mixed types"]
+    assert unplaced(opened(saved(tmp_path / "r", text)).scan()) == plain_shape(ROWS, rejected=1)
 
 
 def test_a_name_with_brackets_is_no_pattern(tmp_path):

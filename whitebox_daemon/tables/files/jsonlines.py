@@ -61,8 +61,9 @@ class JsonLines:
         names = {role: self.chosen.names[at] for role, at in positions.items()}
         decoder = _decoder(tuple(names.values()))
         lines = block.count(b"\n")
+        malformed: dict[int, str] = {}
         try:
-            objects, starts, malformed = decoder.decode_lines(block), None, {}
+            objects, starts = decoder.decode_lines(block), None
         except _UNREADABLE:
             objects = []
         if len(objects) != lines:

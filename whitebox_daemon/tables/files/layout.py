@@ -14,7 +14,7 @@ from whitebox_daemon.tables.columns import (
     mostly,
 )
 from whitebox_daemon.tables.files.dialect import delimiter, fields, regular
-from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.tables.settings import Columns, TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 
 SEPARATORS = {"::": "::", "\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
@@ -33,7 +33,7 @@ class Layout:
 
 
 def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
-    separator = settings.separator or _separator(lines)
+    separator = settings.separator or _separator(lines, settings.columns)
     rows = _split(lines, separator)
     width = _usual_width(rows)[0]
     if width < 2:
@@ -62,31 +62,38 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
     return width, count / max(widths.total(), 1)
 
 
-def _separator(lines: Sequence[str]) -> str:
+def _separator(lines: Sequence[str], wanted: Columns) -> str:
+    splits = {mark: _split(lines, mark) for mark in SEPARATORS if mark in "".join(lines)}
     # The end of the head is free of titles and comments.
-    lines = [line for line in lines if line.strip()][-100:]
-    fits = {
-        separator: _usual_width(_split(lines, separator))
-        for separator in SEPARATORS
-        if any(separator in line for line in lines)
-    }
-    marked = {separator: fit for separator, fit in fits.items() if separator != " " and fit[1]}
-    best_share = max((share for _, share in marked.values()), default=0)
+    bodies = {mark: [row for row in rows if any(row)][-100:] for mark, rows in splits.items()}
+    fits = {mark: _usual_width(body) for mark, body in bodies.items()}
+    marked = [mark for mark in fits if mark != " " and fits[mark][1]]
+    best_share = max((fits[mark][1] for mark in marked), default=0)
+
+    def is_clean(field: str) -> bool:
+        return is_number(field) or not any(mark in field for mark in marked)
+
+    def merit(mark: str) -> tuple[int, bool, float, int]:
+        named = max(known_names(row, wanted) for row in splits[mark][:30])
+        ids = [field for row in bodies[mark] for field in row[:2]]
+        return named >= 2, mark == "\t", sum(map(is_clean, ids)) / len(ids), fits[mark][0]
+
     # Spaces also occur within fields, so they separate only where nothing else does.
-    decimal_commas = list(marked) == [","] and not re.search(
-        r"\D,|,\D|,\d+,|^\d+,", "\n".join(lines[len(lines) // 2 :]), re.MULTILINE
-    )
-    if " " in fits and (decimal_commas or 2 * best_share < fits[" "][1]):
-        return " "
-    close = [separator for separator, (_, share) in marked.items() if share >= 0.7 * best_share]
-    return max(close, key=lambda separator: marked[separator][0], default=",")
+    if " " in fits:
+        width, share = fits[" "]
+        words = (field for row in bodies[" "] for field in row)
+        only_decimal_commas = marked == [","] and width > 2 and all(map(is_clean, words))
+        if 2 * best_share < share or only_decimal_commas:
+            return " "
+    return max((m for m in marked if fits[m][1] >= 0.7 * best_share), key=merit, default=",")
 
 
 def _header_and_first_row(
     rows: Sequence[Row], width: int, settings: TableSettings
 ) -> tuple[int | None, int]:
     """Both as line indices. What lies above them is a title."""
-    full = [at for at, row in enumerate(rows) if sum(map(bool, row)) > 1 and row[0][:1] != "#"]
+    full = [at for at, row in enumerate(rows) if sum(map(bool, row)) > 1]
+    full = [at for at in full if not re.match(r"(#+|//)( |$)", rows[at][0])]
     body = [rows[at] for at in full[1:]] or [rows[at] for at in full]
     typed = [at for at in range(width) if mostly(_is_value, body, at)]
 

@@ -51,7 +51,7 @@ class Passes:
         if first is None:
             return Reading("empty", {})
         found, text = first.format, first.format.text
-        notes = [found.form, text and text.encoding, text and text.packing]
+        notes = [found.form, *((text.encoding, text.packing) if text else ())]
         notes.append(f"{len(scan.parts)} parts" if len(scan.parts) > 1 else None)
         return Reading(", ".join(filter(None, notes)), found.chosen.described())
 

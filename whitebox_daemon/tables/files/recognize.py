@@ -1,5 +1,6 @@
 """From a file to its format, and to how much of it is ready to be read."""
 
+import re
 import time
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 
 STILL_SECONDS = 2.0
+_JSON = re.compile(r"""\s*([\[{]|\[?\s*\{\s*["'].*:.*|\[\s*\[.*)\s*""")
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,9 @@ def _recognize(part: Part, settings: TableSettings) -> Ready | None:
     if stop < part.size and _stays_still(part):
         stop = part.size
     lines = text.head(stop)
-    top = next((line.strip() for line in lines if line.strip()), None)
-    if top is None:
+    if not "".join(lines).strip():
         return None
-    if top.replace(" ", "").startswith(('{"', "[{", '["')) or top in ("{", "["):
+    if any(map(_JSON.fullmatch, lines[:5])):
         from whitebox_daemon.tables.files.jsonlines import JsonLines
 
         return Ready(part, JsonLines.recognize(text, lines, settings.columns), stop)

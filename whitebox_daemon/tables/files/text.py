@@ -28,8 +28,10 @@ _HEAD_BYTES = 1 << 16
 
 _PACKINGS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz"}
 _OPENERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
-_QUICK_WRITERS = _OPENERS | {
+_QUICK_WRITERS: dict[str | None, Callable[..., Any]] = {
+    None: open,
     "gzip": partial(gzip.open, compresslevel=1),
+    "bzip2": bz2.open,
     "xz": partial(lzma.open, preset=0),
 }
 # The counts are the same in every one-byte encoding, so one of them stands for all.
@@ -116,7 +118,7 @@ class TextFile:
                 archive = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
                 stream = stack.enter_context(archive).open(self.member, "w", force_zip64=True)
             else:
-                stream = _QUICK_WRITERS.get(self.packing or "", open)(path, "wb")
+                stream = _QUICK_WRITERS[self.packing](path, "wb")
             text = io.TextIOWrapper(stream, self.encoding, "backslashreplace", self.line_end)
             stack.enter_context(text).write(_BOM * self.has_bom)
             text.writelines(pieces)
@@ -132,7 +134,7 @@ def recognize_text(path: Path, size: int, encoding: str | None) -> TextFile:
         head = stream.read(_HEAD_BYTES)
     encoding = _codec(encoding or _guess_encoding(head), head)
     text = head.decode(encoding, "replace")
-    if re.search(r"[\0-\x08]", text[:1024]):
+    if len(re.findall(r"[\0-\x08]", text[:1024])) > 5:
         raise WhiteboxError(
             f"{path} is not text or Parquet; export the ratings as CSV, JSON Lines or Parquet "
             "(an SQLite file needs `table` or `query`)"

@@ -1,6 +1,7 @@
 """Spark, through a master or through Spark Connect."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -51,11 +52,15 @@ class _Dialect(Dialect):
 
 
 class Spark(Engine):
-    dialect = _Dialect()
     name = "Spark"
 
     def __init__(self, settings: TableSettings) -> None:
         super().__init__(settings)
+        self.dialect = _Dialect()
+        if settings.spark_location:
+            # Spark reads the largest files first.
+            in_file = f"INPUT_FILE_BLOCK_START(), {self.dialect.position}"
+            self.dialect.position = f"STRUCT(INPUT_FILE_NAME(), {in_file})"
         self._session: SparkSession | None = None
         self._owns_session = False
         self._tag = f"whitebox_{uuid4().hex}"
@@ -103,7 +108,8 @@ class Spark(Engine):
 
     def _loaded(self, spark: "SparkSession") -> "DataFrame":
         settings, location = self.settings, self.settings.spark_location or ""
-        form, options = _FORMAT_BY_ENDING.get(Path(location.removesuffix(".gz")).suffix), {}
+        form = _FORMAT_BY_ENDING.get(Path(location.removesuffix(".gz")).suffix)
+        options: dict[str, str] = {}
         if path := settings.spark_local_path:
             location = str(path.absolute())
             if form != "orc":
@@ -141,8 +147,12 @@ class Spark(Engine):
             raise WhiteboxError(f"{self.name}: {_without_values(error)}") from None
 
     def _started(self) -> "SparkSession":
+        from pyspark.logger import PySparkLogger
         from pyspark.sql import SparkSession
 
+        # Spark's own logs quote the values that a query fails on.
+        PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
+        warnings.filterwarnings("ignore", module="pyspark")
         address, password = self.settings.spark or "", self.settings.password
         builder = SparkSession.Builder().appName("whitebox")
         if address.startswith("sc://"):
@@ -155,7 +165,6 @@ class Spark(Engine):
             self._owns_session = True
             return spark
         self._owns_session = SparkSession.getActiveSession() is None
-        # Spark's own log quotes the values that a query fails on.
         quiet = {"ui.enabled": "false", "ui.showConsoleProgress": "false", "log.level": "OFF"}
         options = {f"spark.{name}": value for name, value in quiet.items()}
         return builder.master(address).config(map=options).getOrCreate()  # type: ignore[arg-type]
