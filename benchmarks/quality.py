@@ -29,7 +29,7 @@ from whitebox_daemon.forecasting.quality import predict_rmse
 from whitebox_daemon.trials import quality
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.trial import Evidence, Trial
-from whitebox_daemon.worker.algorithms.surprise_loading import dataset_of
+from whitebox_daemon.worker.algorithms.surprise.loading import dataset_of
 
 _BY_ITEMS = {"sim_options": {"user_based": False}}
 _PARAMS = {"KNNWithMeans": _BY_ITEMS, "KNNBaseline": _BY_ITEMS, "SVDpp": {"n_epochs": 10}}

@@ -5,6 +5,9 @@ Only the module that was asked for is imported, which keeps `--help`, `status` a
 
 import argparse
 import importlib
+import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -71,13 +74,21 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if not words or words[0] not in COMMANDS:
         return _no_command(words)
     parser = command_parser(words[0])
     end = words.index("--") if "--" in words and parser.get_default("takes_command") else len(words)
     arguments = parser.parse_args(words[1:end], argparse.Namespace(command=words[end + 1 :]))
     try:
-        return int(arguments.run(arguments))
+        code = int(arguments.run(arguments))
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        # Whoever read our output has gone. Python would fail on it again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return max(128 + signal.SIGPIPE, int(arguments.fault_code))
     except WhiteboxError as error:
         print(f"whitebox: {error}", file=sys.stderr)
         return int(arguments.fault_code)

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from whitebox_daemon.cli.render import progress_line
 from whitebox_daemon.forecasting.cost import predict
-from whitebox_daemon.tables import Table, open_table
+from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.tables.table import Table
+from whitebox_daemon.trials.environment import withhold
 from whitebox_daemon.trials.gather import gather_evidence
 from whitebox_daemon.trials.guard import GuardSettings, obstacle
 from whitebox_daemon.trials.runner import Interrupted
@@ -53,6 +55,8 @@ def opened(
     def interrupted() -> str | None:
         return obstacle(guard or GuardSettings(), state_dir, time.time())
 
+    if settings.password and settings.password.env:
+        withhold([settings.password.env])
     # Samples are personal data, so being told to end must still remove them.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, frame: sys.exit(128 + number))

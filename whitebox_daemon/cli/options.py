@@ -123,6 +123,8 @@ def workload_from(
         algorithms.check(algorithm, params, arguments.loader)
     if arguments.price_per_kwh and not arguments.watts:
         raise WhiteboxError("--price-per-kwh needs --watts")
+    if arguments.upper_share > 1:
+        raise WhiteboxError("--upper-share is a share, so at most 1")
     python = arguments.python
     return Workload(
         name=algorithm or "command",

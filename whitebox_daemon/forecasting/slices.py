@@ -39,8 +39,10 @@ class _Piece(NamedTuple):
 def _piece(term: Term, costs: UnitCosts, shape: Shape, distance: float) -> _Piece:
     unit = costs.units[term.name]
     folds = math.log(shape.ratings / unit.ratings)
-    drift = unit.drift * max(0.0, folds) if term.drifts else 0.0
-    shared = math.hypot(_SIZE_SIGMA * abs(folds) if term.phase != "start" else 0, drift / 2)
+    drift = costs.drift(term.name, term.walks) * max(0.0, folds) if term.drifts else 0.0
+    shared = math.hypot(
+        _SIZE_SIGMA * abs(folds) if term.phase != "start" else 0, drift / 2, term.doubt
+    )
     if term.phase == "fit":
         shared = math.hypot(shared, _PARAMETER_SIGMA * distance)
     units = term.units * math.exp(drift)
@@ -58,17 +60,19 @@ def _pieces(
     algorithm: Algorithm, workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
 ) -> list[_Piece] | None:
     distance = algorithm.distance(evidence.params, workload.params)
-    terms = [
+    loading = f"loading {shape.ratings:,} ratings"
+    listed = [
         Term("start", 1, "starting Python and its libraries", "start", drifts=False),
         Term("exit", 1, "starting Python and its libraries", "start", drifts=False),
-        Term("release", shape.ratings, f"loading {shape.ratings:,} ratings", "load"),
-        *(term for term in algorithm.terms(workload.params, shape) if term.units),
+        Term("release", shape.ratings, loading, "load"),
+        *algorithm.terms(workload.params, shape),
     ]
+    terms = [term for term in {term.name: term for term in listed}.values() if term.units]
     if distance is None or any(term.name not in costs.units for term in terms):
         return None
     if "pages" in costs.units:
         beyond = max(0.0, _more_loaded_bytes(algorithm, shape, costs))
-        terms.append(Term("pages", beyond, terms[2].text, "load", drifts=False))
+        terms.append(Term("pages", beyond, loading, "load", drifts=False))
     repeats = float(workload.fits)
     if costs.whole_fit:
         # The whole fit was timed, so the slices only say how it divides among the terms.
@@ -123,26 +127,28 @@ def _memory(
 def _reason(
     pieces: Sequence[_Piece] | None, allocations: Sequence[Allocation], costs: UnitCosts
 ) -> str:
-    memory = f"{format_size(max(allocations).size_bytes)} of memory to {max(allocations).text}"
+    largest = max(allocations)
+    memory = f"most memory ({format_size(largest.size_bytes)})"
     if pieces is None:
-        return f"The trials don't cover the time of these parameters; it gives {memory}."
+        return f"The trials don't tell these parameters' time, and {memory} goes to {largest.text}."
     seconds: dict[str, float] = {}
     for piece in pieces:
         seconds[piece.term.text] = seconds.get(piece.term.text, 0.0) + piece.wall_seconds
     longest = max(seconds, key=seconds.__getitem__)
-    disturbed = (
-        " (other load disturbed the trials)" if costs.waited_share > _DISTURBED_SHARE else ""
-    )
-    return f"{format_duration(seconds[longest])} go to {longest}, and {memory}{disturbed}."
+    time = f"Most time ({format_duration(seconds[longest])})"
+    disturbed = "; other load disturbed the trials" if costs.waited_share > _DISTURBED_SHARE else ""
+    if largest.text in longest:
+        return f"{time} and {memory} go to {longest}{disturbed}."
+    return f"{time} goes to {longest}, and {memory} to {largest.text}{disturbed}."
 
 
 def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     algorithm = algorithms.find(str(workload.algorithm))
-    costs = unit_costs(evidence.trials)
+    costs = unit_costs(evidence.trials, evidence.table_shape.ratings)
     pieces = _pieces(algorithm, workload, shape, evidence, costs)
     load_bytes, peak_bytes = _memory(algorithm, workload, shape, evidence, costs)
 
-    def times(*phases: str) -> tuple[Estimate, Estimate] | tuple[None, None]:
+    def times(*phases: str) -> tuple[Estimate | None, Estimate | None]:
         if pieces is None:
             return None, None
         return _times([piece for piece in pieces if piece.term.phase in phases], costs)

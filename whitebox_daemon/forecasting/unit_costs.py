@@ -12,7 +12,7 @@ from whitebox_daemon.values.trial import Measure, Trial
 # The noise of one timing, as the standard deviation of its logarithm, until repeats show more.
 _TIMING_SIGMA = 0.04
 _OUTLIER_FACTOR = 1.5
-_STEEPEST_DRIFT = 0.3
+_STEEPEST_DRIFT = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class UnitCost:
     sigma: float
     ratings: int
     """The size of the sample that it was measured on."""
-    drift: float
-    """It grows with this power of the table's size."""
+    slope: float
+    """The power of the size with which it grew from the first trial to the last."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,23 @@ class UnitCosts:
     """The sample that was fitted to the end, and the seconds that took."""
     waited_share: float
     """The part of the largest trial's time that other load took."""
+    table_ratings: int
+
+    def drift(self, name: str, walks: Sequence[str]) -> float:
+        """The power of the table's size with which a unit of this work gets dearer."""
+        folds = math.log(self.table_ratings / self.sample.ratings)
+        if walks and folds > 0 and all(walk in self.units for walk in walks):
+            plain = sum(self.units[walk].wall_seconds for walk in walks)
+            stretched = sum(self.units[f"{walk}_stretched"].wall_seconds for walk in walks)
+            power = math.log(stretched / plain) / max(folds, 1.0)
+        else:
+            # Costs level off once the caches are outgrown, so half of the slope so far goes on.
+            power = self.units[name].slope / 2
+        return min(max(power, 0.0), _STEEPEST_DRIFT)
 
 
 def _own_seconds(measure: Measure) -> float:
     return measure.wall_seconds - measure.waited_seconds
-
-
-def _measures(trial: Trial, name: str) -> list[Measure]:
-    return [each for each in trial.measures if each.name == name]
 
 
 def _mean(measures: Sequence[Measure]) -> tuple[float, float, float]:
@@ -61,35 +70,34 @@ def _mean(measures: Sequence[Measure]) -> tuple[float, float, float]:
 
 
 def _unit_cost(name: str, trials: Sequence[Trial]) -> UnitCost:
-    having = [trial for trial in trials if _measures(trial, name)]
+    having = [trial for trial in trials if trial.measured(name)]
     small, large = having[0], having[-1]
     if name in ("start", "exit"):
         # The same work in every trial, and slower in one that started beside the scan.
-        quickest = min(_mean(_measures(trial, name)) for trial in having)
+        quickest = min(_mean(trial.measured(name)) for trial in having)
         return UnitCost(*quickest, large.shape.ratings, 0.0)
-    wall, cpu, sigma = _mean(_measures(large, name))
-    before = _mean(_measures(small, name))[0]
+    wall, cpu, sigma = _mean(large.measured(name))
+    before = _mean(small.measured(name))[0]
     folds = math.log(large.shape.ratings / small.shape.ratings)
-    drift = math.log(wall / before) / folds if folds > 1 and wall and before else 0.0
-    return UnitCost(
-        wall, cpu, sigma, large.shape.ratings, min(max(drift / 2, 0.0), _STEEPEST_DRIFT)
-    )
+    slope = math.log(wall / before) / folds if folds > 1 and wall and before else 0.0
+    return UnitCost(wall, cpu, sigma, large.shape.ratings, slope)
 
 
 @functools.lru_cache(maxsize=64)
-def unit_costs(trials: tuple[Trial, ...]) -> UnitCosts:
-    timed = [trial for trial in trials if trial.outcome == "done" and _measures(trial, "release")]
+def unit_costs(trials: tuple[Trial, ...], table_ratings: int) -> UnitCosts:
+    timed = [trial for trial in trials if trial.outcome == "done" and trial.measured("release")]
     largest = timed[-1]
     names = {each.name for trial in timed for each in trial.measures}
-    whole = _measures(largest, "fit")
-    fitted = whole or _measures(largest, "fitted")
+    whole = largest.measured("fit")
+    fitted = whole or largest.measured("fitted")
     wall = sum(each.wall_seconds for each in largest.measures)
     return UnitCosts(
         units={name: _unit_cost(name, timed) for name in names},
         sample=largest.shape,
-        start_bytes=_measures(largest, "start")[0].kept_bytes,
-        loaded=_measures(largest, "loaded")[0],
+        start_bytes=largest.measured("start")[0].kept_bytes,
+        loaded=largest.measured("loaded")[0],
         fitted_bytes=fitted[0].peak_bytes if fitted else None,
         whole_fit=(largest.shape, _own_seconds(whole[0])) if whole else None,
         waited_share=sum(each.waited_seconds for each in largest.measures) / wall,
+        table_ratings=table_ratings,
     )

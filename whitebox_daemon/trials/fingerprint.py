@@ -75,7 +75,7 @@ def _software(workload: Workload, env: dict[str, str]) -> object:
     if workload.script:
         command = workload.script.command
         marks = [_file_mark(Path(workload.folder or "", word)) for word in command]
-        by_python = Path(command[0]).name.startswith("python")
+        by_python = re.fullmatch(r"python[\d.]*t?", Path(command[0]).name)
         return [marks, _packages(command[0], env, workload.folder) if by_python else None]
     names = {
         name.replace("-", "_") for name in algorithms.find(str(workload.algorithm)).distributions

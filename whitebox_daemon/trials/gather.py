@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from whitebox_daemon.trials.fingerprint import fingerprint
+from whitebox_daemon.trials.neighbors import study_if_over
 from whitebox_daemon.trials.runner import Predict, Runner
 from whitebox_daemon.values.table import Sampler, Shape
 from whitebox_daemon.values.trial import Evidence, Trial
@@ -45,6 +46,7 @@ def gather_evidence(
     trials = _run(workload.method, runner) if shape.ratings else ()
     error = _failure(trials) if shape.ratings else "The table has no ratings."
     quality = _run("quality", runner) if workload.predict_rmse and not error else ()
+    neighbors = None if error else study_if_over(runner, trials)
     return Evidence(
         fingerprint=mark,
         table_shape=shape,
@@ -52,6 +54,7 @@ def gather_evidence(
         spent_seconds=runner.spent_seconds,
         error=error,
         quality_trials=quality,
+        neighbors=neighbors,
         plain_verdict=runner.plain_verdict,
         params=workload.params,
         quota=workload.quota,

@@ -11,6 +11,7 @@ from typing import Any
 from whitebox_daemon import worker
 from whitebox_daemon.trials import process
 from whitebox_daemon.values.cost import Cost
+from whitebox_daemon.values.neighbors import study_from
 from whitebox_daemon.values.table import Sample, Sampler, Shape
 from whitebox_daemon.values.trial import Evidence, Measure, Reference, Trial
 from whitebox_daemon.values.workload import Workload
@@ -54,6 +55,11 @@ class Runner:
     @property
     def spent_seconds(self) -> float:
         return time.monotonic() - self._started
+
+    def forgive(self) -> None:
+        """Leave what was spent so far, on something done once, out of the default allowance."""
+        if not self.workload.trials.budget_seconds:
+            self._started = time.monotonic()
 
     def allowance_seconds(self, retrain_seconds: float) -> float:
         """What the whole round may take, for a retrain of this length."""
@@ -135,4 +141,5 @@ class Runner:
             error=None if finished.outcome == "done" else error,
             rmse=notes.get("rmse"),
             reference=Reference(**notes["reference"]) if "reference" in notes else None,
+            neighbors=study_from(notes["neighbors"]) if "neighbors" in notes else None,
         )

@@ -23,7 +23,7 @@ _PILOT_BYTES_A_RATING = 4_000
 _CAP_MARGIN = 0.85
 _SLICE_SHARE = 0.3
 _PLAIN_FACTOR = 3
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 120
 
 
 def _clears(cost: Cost, quota: Quota) -> tuple[bool, bool]:
@@ -84,15 +84,21 @@ class _Planner:
     def run_pilot(self) -> Trial:
         cap = self.runner.memory_cap_bytes
         ratings = min(_PILOT_RATINGS, cap / _PILOT_BYTES_A_RATING)
-        pilot = self.run("slices", self.spec(ratings, self.side), cap / 4, _PILOT_SLICE_SECONDS)
-        if (
-            pilot.outcome == "failed"
-            and pilot.measures
-            and pilot.shape.ratings < self.runner.shape.ratings
-        ):
+
+        def run(ratings: float, side: str) -> Trial:
+            return self.run("slices", self.spec(ratings, side), cap / 4, _PILOT_SLICE_SECONDS)
+
+        pilot = run(ratings, self.side)
+        if pilot.measured("compiled"):
+            # Filling a compiler's cache is no part of a retrain, in time or in memory.
+            self.trials.clear()
+            self.runner.forgive()
+            pilot = run(ratings, self.side)
+        is_part = pilot.shape.ratings < self.runner.shape.ratings
+        if pilot.outcome == "failed" and pilot.measures and is_part:
             # A thin sample can provoke what the table wouldn't. The other side thins differently.
-            spec = self.spec(4 * ratings, self.other_side)
-            return self.run("slices", spec, cap / 4, _PILOT_SLICE_SECONDS)
+            self.side = self.other_side
+            pilot = run(4 * ratings, self.side)
         return pilot
 
     @property
@@ -114,7 +120,7 @@ class _Planner:
 
     def most_ratings(self, pilot: Trial) -> tuple[float, float]:
         """The most ratings that fit under the cap, and the bytes then left for the trainer."""
-        loaded = next(each for each in pilot.measures if each.name == "loaded")
+        loaded = pilot.measured("loaded")[0]
         each_bytes = 1.2 * max(loaded.kept_bytes / loaded.units, 1.0)
         room = max(0.0, _CAP_MARGIN * self.runner.memory_cap_bytes - loaded.peak_bytes)
         trainer = min(room / 2, self.algorithm.slice_bytes(self.params, self.runner.shape))
@@ -148,9 +154,7 @@ class _Planner:
         seconds = max(_SLICE_SHARE * left, min(left - ratings * each_seconds, 0.6 * left))
         if left > 2 * _PILOT_SLICE_SECONDS and ratings >= pilot.shape.ratings:
             self.run("slices", self.spec(ratings, self.side), spare_bytes, seconds)
-        if self.trials[-1].outcome == "done" and any(
-            m.name == "suspect" for m in self.trials[-1].measures
-        ):
+        if self.trials[-1].outcome == "done" and self.trials[-1].measured("suspect"):
             self.run("vet", self.spec(ratings, self.other_side), runner.memory_cap_bytes, seconds)
 
 

@@ -53,6 +53,9 @@ class Trial:
     reference: Reference | None = None
     neighbors: NeighborStudy | None = None
 
+    def measured(self, name: str) -> list[Measure]:
+        return [each for each in self.measures if each.name == name]
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -26,6 +26,13 @@ class Term(NamedTuple):
     """A unit gets dearer as the loaded data outgrows the processor's caches."""
     once_a_trial: bool = False
     """A trial must do this work for its whole sample at least once, so it limits the sample."""
+    walks: tuple[str, ...] = ()
+    """Measures that give its drift, each beside a twin `NAME_stretched` for the whole table.
+
+    Without them, the drift comes from comparing trials of two sizes, which is far noisier.
+    """
+    doubt: float = 0.0
+    """For work that slices can only project: the standard deviation of its time's logarithm."""
 
 
 class Allocation(NamedTuple):
@@ -148,7 +155,9 @@ class Algorithm(ABC):
 
     @abstractmethod
     def terms(self, params: Params, shape: Shape) -> list[Term]:
-        """The work of loading and of one fit. Start-up and `release` are added for all alike."""
+        """The work of loading and of one fit. Start-up is added for all alike, and
+        `release`, the freeing of the loaded data, unless it is listed.
+        """
 
     def entity_bytes(self, shape: Shape) -> float:
         """The part of the loaded data that follows users and items rather than ratings."""
@@ -189,6 +198,9 @@ class Algorithm(ABC):
         Record `suspect` to ask for `vet` on a sample of the other side.
         """
 
+    def time_walks(self, job: Any, data: Any, meter: Meter) -> None:  # noqa: B027
+        """Record the terms' `walks`, for a sample that is smaller than the table."""
+
     def vet(self, job: Any, data: Any) -> None:  # noqa: B027
         """Raise the trainer's own error if these ratings would make it fail."""
 
@@ -199,6 +211,9 @@ def read_frame(job: Any) -> Any:
 
     if job.path.endswith(".parquet"):
         return pd.read_parquet(job.path)
-    largest = {"user": job.table.largest_user_id, "item": job.table.largest_item_id}
-    as_text = {column: str for column, value in largest.items() if value is None}
+    as_text = {
+        column: str
+        for column, largest in (("user", "largest_user_id"), ("item", "largest_item_id"))
+        if getattr(job.table, largest) is None and getattr(job.shape, largest) is not None
+    }
     return pd.read_csv(job.path, usecols=[0, 1, 2], dtype=as_text)

@@ -6,14 +6,17 @@ which is what a trial with `options["train"]` false does.
 
 from __future__ import annotations
 
+import math
 import time
 from typing import Any
 
 from ..algorithms.base import Algorithm, read_frame
-from ..algorithms.surprise_loading import Loaded, dataset_of
+from ..algorithms.surprise.loading import Loaded, dataset_of
 from ..meter import Meter
 
-HELD_OUT_SHARE = 0.2
+_FOLDS = 5
+_STEADY_RATINGS = 1_000_000
+"""Below this, which fifth is held out matters, so the reference is averaged over several."""
 _SHRINKAGE = 3
 """Each mean is pulled to the global one as if by this many more ratings."""
 _SWEEPS = 4
@@ -22,8 +25,8 @@ _FEWEST_SCORED = 2_000
 _SCORING_SECONDS = 0.5
 
 
-def _split(frame: Any) -> tuple[Any, Any]:
-    """Row numbers to train on, and to hold out. The latter are in random order.
+def _splits(frame: Any, count: int) -> list[tuple[Any, Any]]:
+    """For each fold, row numbers to train on and to hold out. The latter are in random order.
 
     A hash of the pair decides, so that every sample of a table holds out the same ratings.
     """
@@ -31,8 +34,14 @@ def _split(frame: Any) -> tuple[Any, Any]:
     import pandas as pd
 
     keys = pd.util.hash_pandas_object(frame.iloc[:, :2], index=False).to_numpy() / 2.0**64
-    held = np.flatnonzero(keys < HELD_OUT_SHARE)
-    return np.flatnonzero(keys >= HELD_OUT_SHARE), held[np.argsort(keys[held])]
+    folds = (keys * _FOLDS).astype(int)
+    splits = []
+    for fold in range(count):
+        train, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if not len(train) or not len(held):
+            raise ValueError(f"{len(frame)} ratings are too few to hold some out")
+        splits.append((train, held[np.argsort(keys[held])]))
+    return splits
 
 
 def _reference(frame: Any, train: Any, held: Any) -> tuple[Any, float]:
@@ -72,12 +81,12 @@ def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     import numpy as np
 
     frame = read_frame(job)
-    train, held = _split(frame)
-    if not len(train) or not len(held):
-        raise ValueError(f"{len(frame)} ratings are too few to hold some out")
-    reference_errors, thinness = _reference(frame, train, held)
-    reference = {"rmse": reference_errors.mean() ** 0.5, "thinness": thinness}
+    splits = _splits(frame, min(_FOLDS, math.ceil(_STEADY_RATINGS / max(len(frame), 1))))
+    fold_errors, thinness = zip(*(_reference(frame, *split) for split in splits))
+    mean_error = np.concatenate(fold_errors).mean()
+    reference = {"rmse": mean_error**0.5, "thinness": np.mean(thinness)}
     if job.options["train"]:
+        train, held = splits[0]
         # Surprise draws from NumPy's global generator unless it is given a `random_state`.
         np.random.seed(job.options["seed"] % 2**32)
         with meter.measuring("fit"):
@@ -85,8 +94,8 @@ def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
             model = algorithm.fit(job.params, Loaded(dataset, dataset.build_full_trainset()))
         errors = _squared_errors(model, frame.iloc[held[:_MOST_SCORED]])
         # The two models miss on much the same ratings, so a few of them give the gap well.
-        gaps = errors - reference_errors[: len(errors)]
-        rmse = max(reference_errors.mean() + gaps.mean(), 0.0) ** 0.5
+        gaps = errors - fold_errors[0][: len(errors)]
+        rmse = max(mean_error + gaps.mean(), 0.0) ** 0.5
         if not np.isfinite(rmse):
             raise ValueError("the model's predictions aren't numbers")
         reference["doubt"] = gaps.std() / len(gaps) ** 0.5 / (2 * rmse) if rmse else 0.0

@@ -12,12 +12,10 @@ from ..pages import touch
 def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     data = algorithm.load(job, meter)
     algorithm.time_slices(job, data, meter)
-    if not meter.has("pages") and job.table.ratings > job.shape.ratings:
-        touch(
-            resident_bytes() * (job.table.ratings / job.shape.ratings - 1),
-            job.options["seconds"] / 10,
-            job,
-            meter,
-        )
+    missing = job.table.ratings / job.shape.ratings - 1
+    if missing > 0:
+        algorithm.time_walks(job, data, meter)
+        if not meter.has("pages"):
+            touch(missing * resident_bytes(), job.options["seconds"] / 10, job, meter)
     with meter.measuring("release", job.shape.ratings):
         del data

@@ -14,9 +14,9 @@ import time
 import types
 from typing import Any, Callable, Iterator, NamedTuple
 
-from ..meter import Meter, now, since
-from ..pages import touch
-from .slicing import Enough, Lists, Walk, by_squared_degree, record_batches
+from ...meter import Meter, now, since
+from ...pages import touch
+from ..slicing import Enough, Lists, Walk, by_squared_degree, record_batches
 
 _CELL_BYTES_A_SECOND = 256 << 20
 _ROWS_A_VISIT = 6

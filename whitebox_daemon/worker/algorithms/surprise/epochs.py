@@ -10,8 +10,8 @@ import contextlib
 import time
 from typing import Any, Callable, Iterator
 
-from ..meter import Meter, Span, now, since
-from .slicing import Enough, Lists, Walk, by_squared_degree, record_batches
+from ...meter import Meter, Span, now, since
+from ..slicing import Enough, Lists, Walk, by_squared_degree, record_batches
 
 Build = Callable[[], Any]
 

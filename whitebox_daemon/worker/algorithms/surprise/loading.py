@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..meter import Meter, resident_bytes
-from .base import Term, read_frame
+from ...meter import Meter, resident_bytes
+from ..base import Term, read_frame
+from .walks import BOTH_WALKS
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
@@ -25,7 +26,8 @@ def terms(shape: Shape) -> list[Term]:
     text = f"loading {shape.ratings:,} ratings"
     return [
         Term("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
-        Term("index", shape.ratings, text, "load", once_a_trial=True),
+        Term("index", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
+        Term("release", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
     ]
 
 
