@@ -4,10 +4,11 @@
 
 Scans, trials, forecasts, the history, the webhook and the server are real. Two things are cut to
 keep it to minutes: trials are run again after 200 days rather than 7, and a table's child process
-is replaced monthly rather than after each scan. The retrains' costs are made up around the forecast.
+is replaced monthly rather than after each scan. Retrains' costs are drawn around the forecast.
 """
 
 import argparse
+import logging
 import random
 import statistics
 import tempfile
@@ -114,6 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=365)
     days = parser.parse_args().days
+    logging.disable(logging.WARNING)
     now, noise = time.time() - days * DAY, random.Random(0)
     with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
         sites = build(Path(folder), receiver, now)

@@ -65,13 +65,15 @@ def test_a_plain_config(read, tmp_path):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.rstrip(),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         CLEAN.replace("\n", "  \n\n"),
         f"---\n{CLEAN}---\n",
         CLEAN.replace("8GiB", "8 gib").replace("30m", '"0.5h"'),
         CLEAN.replace('[/opt/reco/venv/bin/python, /opt/reco/train.py, "{ratings}"]',
                       "/opt/reco/venv/bin/python '/opt/reco/train.py' {ratings}"),
         yaml.safe_dump(yaml.safe_load(CLEAN), default_flow_style=True),
-        "x-usual: &usual {table: ratings, quota: {}}\n" + CLEAN.replace("table: ratings", "<<: *usual"),
+        "x-usual: &usual {table: ratings, quota: {}}\n"
+        + CLEAN.replace("table: ratings", "<<: *usual"),
     ],
 )  # fmt: skip
 def test_however_it_is_saved_it_reads_the_same(read, saved):

@@ -17,6 +17,7 @@ from tests.support.databases import PASSWORD, postgres_server
 from tests.support.monitoring import eventually
 from tests.support.site import ALWAYS_QUIET, BASELINE, is_alive
 from whitebox_daemon.history.reader import reading
+from whitebox_daemon.trials.guard import announce_retrain
 
 # Its matrices alone are over this quota, which is known without a trial.
 HOPELESS = {"algorithm": "surprise.KNNBasic", "quota": {"memory": "1MiB"}}
@@ -63,6 +64,20 @@ def test_a_hanging_trial_holds_up_no_poll_and_dies_with_the_daemon(site, how):
         assert daemon.process.wait(60) == (0 if how == signal.SIGTERM else -how)
         eventually(lambda: not any(map(is_alive, processes)))
         eventually(lambda: site.leftovers() == [])
+
+
+def test_a_trial_is_killed_when_a_retrain_starts_and_run_again_after_it(site):
+    site.config["workloads"] = {}
+    add_script(site, "hangs", HANGS, trials={"budget": "20m"})
+    with site.daemon() as daemon:
+        daemon.wait((site.folder / "started").exists)
+        processes = daemon.descendants()
+        with announce_retrain(site.state):
+            daemon.wait(lambda: not any(map(is_alive, processes)))
+            assert "a retrain is running" in site.status("hangs")["reason"]
+            daemon.wait(lambda: site.leftovers() == [])
+        daemon.wait_for_log("running trials", times=2)
+        assert daemon.metric("workload_errors_total") == 0
 
 
 def test_trainers_that_crash_flood_or_cannot_start_leave_the_others_running(site):
@@ -131,7 +146,7 @@ def test_a_table_that_goes_away_leaves_a_stale_forecast_and_recovers(site):
         status = site.status()
         assert status["stale"] and status["memory_bytes"] and "ratings.csv" in status["reason"]
 
-        site.table.write_text("user,item,rating\n" + "half a row\n" * 50)
+        site.table.write_text("user,item,rating\n" + "1,,\n" * 50)
         daemon.wait_for_log("ERROR", times=2)
         assert daemon.has_verdict("unknown") and is_healthy(daemon)
 

@@ -39,9 +39,13 @@ class Field:
     required: bool
 
 
-@cache
-def fields_of(settings: Any) -> Mapping[str, Field]:
+def fields_of(settings: type) -> Mapping[str, Field]:
     """A class's fields by their keys."""
+    return _fields_of(settings)
+
+
+@cache
+def _fields_of(settings: Any) -> Mapping[str, Field]:
     hints = get_type_hints(settings)
     return {
         field.name.removesuffix("_seconds").removesuffix("_bytes"): Field(

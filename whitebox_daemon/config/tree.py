@@ -45,6 +45,8 @@ def read_tree(path: Path) -> Node:
         raise ConfigError(f"can't read the config {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a config")
+    # Text that was copied from a web page has no-break spaces, which no editor shows.
+    content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     try:
         return _Builder(path, yaml.parse(content, yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:
@@ -53,7 +55,7 @@ def read_tree(path: Path) -> Node:
         where = f" {error.context} from line {start.line + 1}" if error.context and start else ""
         raise ConfigError(
             f"{path}:{mark.line + 1 if mark else 1}: not YAML: {error.problem}{where}; indent with "
-            "spaces, and put quotes round a value that holds any of : # * { [ % @"
+            "spaces, not tabs, and put quotes round a value that holds any of : # * { [ % @"
         ) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1

@@ -41,7 +41,9 @@ class Ledger:
         workloads = [each for each in config.workloads.values() if each.table == name]
         self.trackers = [Tracker(config, workload, source) for workload in workloads]
         self.load(history)
-        self._publish(shared.clock())
+        self.published = Published(self.table.status, self._statuses(shared.clock()))
+        self.fault: str | None = None
+        """Why the last commit failed. The next starts again from what is stored."""
 
     def load(self, history: Reader) -> None:
         self.table = stored.stored_table(history, self._shared.config, self._name)
@@ -54,7 +56,6 @@ class Ledger:
         }
         for tracker in self.trackers:
             tracker.load(history)
-        self.fault: str | None = None
 
     @property
     def has_shapes(self) -> bool:
@@ -85,12 +86,12 @@ class Ledger:
         writes += self._reforecast(shapes, now)
         statuses = self._statuses(now)
         announced = self._advance_alerts(statuses, writes, now)
-        if writes or self._table_needs_storing():
+        if writes or self.fault or self._table_needs_storing():
             with self._shared.writing() as history:
                 history.put_table(self._name, self.table)
                 for write in writes:
                     write(history)
-            self._stored_table = self.table
+            self._stored_table, self.fault = self.table, None
         self.published = Published(self.table.status, statuses)
         for alert in announced:
             level = logging.WARNING if alert.firing else logging.INFO
@@ -106,9 +107,6 @@ class Ledger:
             replace(table, error=error, errors=table.errors + 1),
             {name: replace(status, table_error=error) for name, status in workloads.items()},
         )
-
-    def _publish(self, now: float) -> None:
-        self.published = Published(self.table.status, self._statuses(now))
 
     def _statuses(self, now: float) -> dict[str, WorkloadStatus]:
         return {each.workload.name: each.status(self.table, now) for each in self.trackers}

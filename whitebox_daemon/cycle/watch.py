@@ -76,7 +76,8 @@ class Watch:
             self._lock.release()
 
     def _check(self, process: TableProcess, must_scan: bool) -> None:
-        ledger, earlier = self.ledger, ()
+        ledger = self.ledger
+        earlier: tuple[DatedShape, ...] = ()
         started, token = self._shared.clock(), None
         try:
             token = self._change_token(process)

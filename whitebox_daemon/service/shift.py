@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
 
 from whitebox_daemon.cycle.shared import Shared
 from whitebox_daemon.cycle.watches import Watches
@@ -23,6 +24,18 @@ STALLED_SECONDS = 60.0
 ONCE_ATTEMPTS = 3
 
 log = logging.getLogger(__name__)
+
+
+class _Every(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own interval trigger lists every run that it has missed, which after a leap
+    of the clock takes minutes and gigabytes.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._interval = timedelta(seconds=seconds)
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return now + self._interval
 
 
 class Shift:
@@ -40,7 +53,7 @@ class Shift:
         self._scheduler = BackgroundScheduler(
             executors={"default": ThreadPoolExecutor(threads)},
             # A table's second instance polls while its first is at trials.
-            job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 2},
+            job_defaults={"misfire_grace_time": None, "max_instances": 2},
             timezone=UTC,
         )
 
@@ -108,9 +121,7 @@ class Shift:
 
     def _every(self, name: str, seconds: float, work: Callable[[], None]) -> None:
         now = datetime.now(UTC)
-        self._scheduler.add_job(
-            self._counted, "interval", [work], id=name, seconds=seconds, next_run_time=now
-        )
+        self._scheduler.add_job(self._counted, _Every(seconds), [work], id=name, next_run_time=now)
 
     def _hurry(self, name: str) -> None:
         # The job is gone if the shift has just ended.
