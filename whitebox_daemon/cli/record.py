@@ -4,10 +4,10 @@ import argparse
 import dataclasses
 import time
 import typing
-from collections.abc import Callable
 from datetime import datetime
 
 from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.options import duration, size
 from whitebox_daemon.cli.real_runs import blank_run, summary
 from whitebox_daemon.config import load
 from whitebox_daemon.cycle.stored import read_inputs
@@ -15,22 +15,8 @@ from whitebox_daemon.history.real_runs import record_real_run
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import RealRun, RunOutcome
 from whitebox_daemon.values.table import DatedShape
-from whitebox_daemon.values.units import parse_duration, parse_size
 
 _CLOCK_SKEW_SECONDS = 300
-
-
-def _positive(parse: Callable[[str], float]) -> Callable[[str], float]:
-    def read(text: str) -> float:
-        try:
-            value = parse(text)
-        except WhiteboxError as error:
-            raise argparse.ArgumentTypeError(error) from None
-        if not value:
-            raise argparse.ArgumentTypeError("must be above 0; leave it out if it isn't known")
-        return value
-
-    return read
 
 
 def _moment(text: str) -> float:
@@ -49,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("workload", metavar="WORKLOAD", help="the workload's name in the config")
     add_config_argument(parser)
-    duration, size = _positive(parse_duration), _positive(parse_size)
     add("--time", type=duration, metavar="DURATION", help="its wall time, such as 12m30s")
     add("--cpu-time", type=duration, metavar="DURATION", help="of all its processes")
     add("--memory", type=size, metavar="SIZE", help="its peak resident memory, such as 6.2GiB")

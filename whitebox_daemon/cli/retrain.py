@@ -16,18 +16,19 @@ from whitebox_daemon.trials.guard import announce_retrain
 from whitebox_daemon.trials.wrapper import run_measured
 from whitebox_daemon.values.errors import WhiteboxError
 
+TAKES_COMMAND = True
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s WORKLOAD [--config FILE] -- COMMAND..."
     parser.add_argument("workload", metavar="WORKLOAD", help="the workload's name in the config")
     add_config_argument(parser)
-    # Unlike "+", this keeps the command's own options, and any later "--".
-    parser.add_argument("command", metavar="COMMAND", nargs=argparse.PARSER, help="the retrain")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    name, words = arguments.workload, arguments.command
-    command = words[1:] if words[0] == "--" else words
+    name, command = arguments.workload, arguments.command
+    if not command:
+        raise WhiteboxError("end with the retrain itself, as in: -- python train.py")
     blank = None
     with contextlib.ExitStack() as held:
         with _never_failing():

@@ -21,7 +21,8 @@ _NOTICEABLE_RATINGS = 200_000
 
 @functools.lru_cache(maxsize=128)
 def _fits(table: Shape, trials: tuple[Trial, ...]) -> tuple[Fit, ...]:
-    return tuple(Fit(resource, table, trials) for resource in (WALL, CPU, MEMORY))
+    memory = Fit(MEMORY, table, trials)
+    return Fit(WALL, table, trials, memory), Fit(CPU, table, trials, memory), memory
 
 
 def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
@@ -65,7 +66,7 @@ def _too_little(table: Shape, trials: tuple[Trial, ...], shape: Shape) -> str | 
         return "The table's ids are no longer like the trials'."
     if len(ratings) < _FEWEST_TRIALS and table.ratings not in ratings:
         return f"Too few trials of the script finished; {advice}."
-    flat = not any(fit.coefficients.any() for fit in _fits(table, trials))
+    flat = not any(fit.law for fit in _fits(table, trials))
     if flat and (max(ratings) < table.ratings / 2 or max(ratings) > _NOTICEABLE_RATINGS):
         return (
             f"The script cost the same on {min(ratings):,} ratings as on {max(ratings):,}, "

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whitebox_daemon.laws.readings import Resource
-from whitebox_daemon.laws.terms import Array, Sizes, sizes_of
+from whitebox_daemon.laws.terms import Array, Sizes, Term, sizes_of
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial
@@ -21,7 +21,9 @@ from whitebox_daemon.values.trial import Trial
 _MOST_TERMS = 3
 _HELD_OUT = 3
 # In units of chi-squared: how much better a law must fit for each term that it adds.
-_TERM_PRICE, _RARE_TERM_PRICE = 3.0, 7.0
+_TERM_PRICE, _RARITY_PRICE = 4.5, 2.0
+_READING_DISCOUNT = 2.0
+_RIVALS = 40
 _RIDGE = 1e-10
 
 
@@ -38,9 +40,14 @@ def _laws(terms: int) -> NDArray[np.intp]:
 
 
 class Fit:
-    """Needs at least one finished trial. Any other is a lower bound."""
+    """Needs at least one finished trial. Any other is a lower bound.
 
-    def __init__(self, resource: Resource, table: Shape, trials: Sequence[Trial]) -> None:
+    Time is noisier than memory, so where its trials can't decide, it leans to the law of `like`.
+    """
+
+    def __init__(
+        self, resource: Resource, table: Shape, trials: Sequence[Trial], like: "Fit | None" = None
+    ) -> None:
         self.resource = resource
         whole = sizes_of([table])
         self.terms = [term for term in resource.terms if term.size(whole)[0] > 0]
@@ -52,8 +59,11 @@ class Fit:
         self.costs = costs[done]
         self.start = float(self.costs.min())
         doubt = np.array([resource.doubt(trial) for trial in trials])[done]
-        self.noise = np.hypot(resource.noise(self.start, self.costs - self.start), doubt)
-        self._choose()
+        work = self.costs - self.start
+        # Unit costs change with size, so a small trial says less of the table than the largest.
+        decades = np.log10((work.max() + resource.floor) / (work + resource.floor))
+        self.noise = np.hypot(resource.noise(self.start, work * (1 + 2 * decades)), doubt)
+        self._choose(like.law if like else [])
 
     def shares(self, sizes: Sizes) -> Array:
         """Each term's size over its size in the table; a row for each shape."""
@@ -63,18 +73,60 @@ class Fit:
         return self.constant + shares @ self.coefficients
 
     @property
+    def law(self) -> list[Term]:
+        return list(itertools.compress(self.terms, self.coefficients))
+
+    @property
     def explains_kills(self) -> bool:
         """False when a killed trial cost more than the law allows: then no upper bound is known."""
         return bool(np.all(self._shortfall(self.expected(self._cut_short)) < 3))
 
+    @property
+    def ceilings(self) -> Array:
+        """The most that each term can cost on the table: all the growth seen, and the noise."""
+        room = self.costs - self.start + self.noise
+        ceilings: Array = np.min(room[:, None] / np.maximum(self.tried, 1e-30), axis=0)
+        return ceilings
+
     def spread(self, shares: Array) -> tuple[float, float]:
         """The least and the most that any plausible law gives for one shape."""
+        values = self._extremes(shares)
+        return float(np.nanmin(values)), float(np.nanmax(values))
+
+    def doubt_after(self, samples: Array, target: Array) -> Array:
+        """How far the rival laws could still stray on `target` after one more trial, for each
+        sample that it might be on, supposing that it costs what the chosen law expects.
+        """
+        goal = float(self.expected(target))
+        stray = np.nan_to_num(np.abs(np.log(self._extremes(target) / goal))).max(axis=0)
+        rivals = np.argsort(-stray)[:_RIVALS]
+        laws, fitted = self._plausible[rivals], self._fitted[rivals]
+        covariance = self._covariance[rivals]
+        at, rows = _columns(target[None])[0][laws][:, :, None], _columns(samples).T[laws]
+        seen = self.expected(samples)
+        noise = self.resource.noise(self.start, np.maximum(seen - self.start, 0))
+        # Each law's least-squares fit, updated by the one new reading.
+        pull = covariance @ rows
+        variance = np.sum(rows * pull, axis=1) + noise**2
+        link = np.sum(at * pull, axis=1)
+        surprise = seen - np.sum(fitted[:, :, None] * rows, axis=1)
+        value = np.sum(fitted[:, :, None] * at, axis=1) + link * surprise / variance
+        leeway = np.sum(at * (covariance @ at), axis=1) - link**2 / variance
+        slack = self._slack[rivals, None] - surprise**2 / variance
+        reach = np.abs(value - goal) + np.sqrt(np.maximum(slack, 0) * np.maximum(leeway, 0))
+        strays = np.minimum(np.log1p(reach / goal), stray[rivals, None]) * (slack > 0)
+        doubt: Array = np.sum(strays**3, axis=0) ** (1 / 3)
+        return doubt
+
+    def _extremes(self, shares: Array) -> Array:
+        """Each plausible law's value at its best fit, and bent as far either way as the trials
+        allow. NaN where that takes a negative coefficient.
+        """
         at = _columns(shares[None])[0][self._plausible]
         direction = np.einsum("kij,kj->ki", self._covariance, at)
         step = direction * np.sqrt(self._slack / np.sum(direction * at, axis=1))[:, None]
-        ends = np.concatenate([self._fitted, self._fitted - step, self._fitted + step])
-        values = np.sum(ends * np.tile(at, (3, 1)), axis=1)[np.all(ends >= 0, axis=1)]
-        return float(values.min()), float(values.max())
+        ends = np.array([self._fitted, self._fitted - step, self._fitted + step])
+        return np.where(np.all(ends >= 0, axis=2), np.sum(ends * at, axis=2), np.nan)
 
     def estimate(self, shape: Shape) -> Estimate:
         shares = self.shares(sizes_of([shape]))[0]
@@ -90,9 +142,21 @@ class Fit:
         noise = self.resource.noise(self.start, self._least - self.start)
         return np.maximum(self._least - predicted, 0) / noise
 
-    def _choose(self) -> None:
+    def _prices(self, laws: NDArray[np.intp]) -> Array:
+        """The first term is free, so that a cost still lost in the noise is never taken for none."""
+        added = np.maximum(np.sum(laws > 0, axis=1) - 1, 0)
+        rare = np.array([False, *(term.rare for term in self.terms), False])[laws]
+        # Of so many terms, one that the samples barely have will often fit a stray reading.
+        seen = np.maximum(self.tried.max(axis=0), 1e-30)
+        obscure = np.array([0, *np.log(np.maximum(np.median(seen) / seen, 1)), 0])[laws] * rare
+        prices: Array = _TERM_PRICE * added + _RARITY_PRICE * rare.sum(axis=1)
+        # Every script reads its ratings, so that term is expected beside any other.
+        prices -= _READING_DISCOUNT * ((laws[:, 1] == 1) & (added > 0))
+        return prices + (added > 0) * 2 * obscure.sum(axis=1)
+
+    def _choose(self, favoured: list[Term]) -> None:
         laws = _laws(len(self.terms))
-        laws = laws[np.sum(laws >= 0, axis=1) <= max(len(self.costs) - 1, 1)]
+        laws = laws[np.sum(laws >= 0, axis=1) <= len(self.costs)]
         design = (_columns(self.tried) / self.noise[:, None])[:, laws].transpose(1, 0, 2)
         covariance = _inverse_gram(design) * (laws >= 0)[:, :, None]
         observed = self.costs / self.noise
@@ -103,8 +167,7 @@ class Fit:
         unexplained = np.minimum(self._shortfall(at_kills) ** 2, 25).sum(axis=1)
         misfit = np.sum(residuals**2, axis=1)
 
-        prices = [_RARE_TERM_PRICE if term.rare else _TERM_PRICE for term in self.terms]
-        price = np.array([0, *prices, 0])[laws].sum(axis=1)
+        price = self._prices(laws)
         sound = np.all(fitted >= 0, axis=1)
         # Readings that no law fits are noisier than assumed, which widens everything.
         best = np.argmin(np.where(sound, misfit + price, np.inf))
@@ -119,7 +182,12 @@ class Fit:
         leverage = np.sum(rows @ covariance * rows, axis=2)
         held_out = residuals[:, largest] / np.maximum(1 - leverage, 1e-9)
         error = np.log1p(held_out**2 / variance).sum(axis=1)
-        chosen = np.argmin(np.where(sound & (slack > 0), score + error, np.inf))
+        odd = [
+            (bool(favoured) and term not in favoured) + 1.5 * term.rare for term in self.terms[1:]
+        ]
+        lean = np.array([0, 0, *odd, 0])[laws].sum(axis=1) + (laws[:, 1] > 1)
+        merit = score + error + 2 * lean + _TERM_PRICE * (laws[:, 1] > 0)
+        chosen = np.argmin(np.where(sound & (slack > 0), merit, np.inf))
 
         coefficients = np.zeros(len(self.terms) + 2)
         coefficients[laws[chosen]] = fitted[chosen]

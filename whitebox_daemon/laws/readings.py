@@ -37,12 +37,12 @@ def _waited(trial: Trial) -> float:
 def _time(read: Callable[[Trial], float]) -> Resource:
     return Resource(
         read,
-        lambda trial: 0.2 * _waited(trial),
+        lambda trial: 0.1 * _waited(trial),
         TIME_TERMS,
         floor=0.01,
-        start_share=0.07,
-        work_share=0.07,
-        deviations=2.0,
+        start_share=0.06,
+        work_share=0.08,
+        deviations=1.7,
         margin=0.08,
         drift=0.2,
     )
@@ -54,8 +54,8 @@ MEMORY = Resource(
     lambda trial: trial.peak_bytes,
     lambda trial: 0.0,
     MEMORY_TERMS,
-    floor=1 << 20,
-    start_share=0.01,
+    floor=3 << 18,
+    start_share=0.003,
     work_share=0.025,
     deviations=2.5,
     margin=0.02,

@@ -50,6 +50,7 @@ class Term:
     size: Callable[[Sizes], Array]
     rare: bool = False
     """It takes stronger evidence to be believed."""
+    by_id: bool = False
 
 
 MEMORY_TERMS = (
@@ -59,13 +60,13 @@ MEMORY_TERMS = (
     Term("users squared", lambda s: s.users**2),
     Term("items squared", lambda s: s.items**2),
     Term("users x items", lambda s: s.users * s.items),
-    Term("the pairs of items that a user has rated", lambda s: s.user_squares),
-    Term("the pairs of users who have rated an item", lambda s: s.item_squares),
-    Term("the largest user id", lambda s: s.user_id),
-    Term("the largest item id", lambda s: s.item_id),
-    Term("the largest user id x the largest item id", lambda s: s.user_id * s.item_id),
-    Term("the largest user id squared", lambda s: s.user_id**2, rare=True),
-    Term("the largest item id squared", lambda s: s.item_id**2, rare=True),
+    Term("the pairs of items that a user has rated", lambda s: s.user_squares, rare=True),
+    Term("the pairs of users who have rated an item", lambda s: s.item_squares, rare=True),
+    Term("the largest user id", lambda s: s.user_id, by_id=True),
+    Term("the largest item id", lambda s: s.item_id, by_id=True),
+    Term("the largest user id x the largest item id", lambda s: s.user_id * s.item_id, by_id=True),
+    Term("the largest user id squared", lambda s: s.user_id**2, rare=True, by_id=True),
+    Term("the largest item id squared", lambda s: s.item_id**2, rare=True, by_id=True),
 )
 TIME_TERMS = (
     *MEMORY_TERMS,

@@ -18,11 +18,14 @@ from whitebox_daemon.values.table import SampleSpec, Shape
 Mask = NDArray[np.bool_]
 
 # Scripts ask for so many neighbours or factors, and crash on a table that has fewer.
-_FEWEST_IDS = 200
-_FIRST_IDS, _FIRST_RATINGS = 500, 5000
-_STEPS = 28
-_RATING_SHARES = (1.0, 0.5, 0.25, 0.1, 0.04, 0.015, 0.005)
+_FEWEST_IDS = 120
+_FIRST_IDS, _FIRST_RATINGS = 300, 2000
+_STEPS = 32
+_RATING_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.05, 0.015)
 _ID_SHARES = (1.0, 0.6, 0.4, 0.25, 0.125, 1 / 32, 1 / 128)
+# The table's sizes as they are, with twice the users, and with twice the items.
+_GROWTHS = np.array([(1, 1, 1, 1, 1, 1, 1), (2, 1, 2, 2, 4, 2, 1), (1, 2, 2, 4, 2, 1, 2)])
+_GROWTH_WEIGHTS = (1.0, 0.25, 0.25)
 _QUANTILES = np.array([NormalDist().inv_cdf((step + 0.5) / 12) for step in range(12)])
 
 
@@ -35,21 +38,6 @@ def _side(
     degrees = np.maximum(mean * np.exp(np.sqrt(spread) * _QUANTILES - spread / 2), 1)
     present = 1 - np.mean((1 - kept[:, None]) ** degrees, axis=1)
     return count * share * present, share * kept * (kept * squares + (1 - kept) * ratings)
-
-
-def possible_cost(fit: Fit, shares: Array, *, rare: bool) -> Array:
-    """The expected cost, or what any one term may come to if all the growth seen was its own."""
-    ceilings = _ceilings(fit) * [rare or not term.rare for term in fit.terms]
-    return np.maximum(fit.expected(shares), fit.start + np.max(shares * ceilings, axis=1))
-
-
-def _ceilings(fit: Fit) -> Array:
-    """The most that each term can cost on the table."""
-    room = fit.costs - fit.start + 2 * fit.noise
-    # What the cheapest trial already pays for a term tells nothing about it.
-    extra = np.maximum(fit.tried - fit.tried[np.argmin(fit.costs)], fit.tried / 2)
-    ceilings: Array = np.min(room[:, None] / np.maximum(extra, 1e-30), axis=0)
-    return ceilings
 
 
 class Candidates:
@@ -91,7 +79,7 @@ class Candidates:
         excess = np.max([sizes.users / ids, sizes.items / ids, sizes.ratings / ratings], axis=0)
         usable = self.open & ~self.thinned & (self._grid[3] == 1)
         # Leave room to grow even in a tiny table, or there would be no law to find.
-        excess = np.maximum(excess, 8 * sizes.ratings / self._table.ratings / growth**2)
+        excess = np.maximum(excess, 50 * sizes.ratings / self._table.ratings / growth**2)
         merit = np.where(excess <= 1, sizes.ratings, -excess)
         return int(np.argmax(np.where(usable, merit, -np.inf)))
 
@@ -105,30 +93,30 @@ class Candidates:
         bound = np.array(sizes_of([shape]))
         self.open &= ~np.all(np.array(self.sizes) >= 0.8 * bound, axis=0)
 
-    def most_telling(self, fits: Sequence[Fit], allowed: Mask) -> int:
-        """The sample that would most lower the ceilings of the terms, if it cost as expected."""
-        gain = np.zeros(len(allowed))
-        for fit in fits:
-            shares = fit.shares(self.sizes)
-            work = np.maximum(fit.expected(shares) - fit.start, 0)
-            room = work + 2 * fit.resource.noise(fit.start, work)
-            before = _ceilings(fit)
-            after = np.minimum(before, room[:, None] / np.maximum(shares, 1e-30))
-            whole = fit.constant + fit.coefficients.sum()
-            weights = [0.3 if term.rare else 1.0 for term in fit.terms]
-            gain += np.log((before + whole) / (after + whole)) @ weights
-        return int(np.argmax(np.where(allowed, gain, -np.inf)))
-
-    def most_alike(self, fits: Sequence[Fit], allowed: Mask) -> int:
-        """The largest sample whose cost is made up like the table's, so that errors in how the
-        law divides the cost cancel.
+    def broadest(self, allowed: Mask) -> int:
+        """Users squared, items squared and ratings as large as can be, and alike in their shares,
+        so that it hardly matters which of them the cost follows.
         """
-        size = np.zeros(len(allowed))
-        for fit in fits:
-            parts = fit.coefficients / (fit.constant + fit.coefficients.sum())
-            size += np.log(np.maximum(fit.shares(self.sizes), 1e-30)) @ parts
-        breadth = np.log(self.sizes.users * self.sizes.items * self.sizes.ratings**2)
-        return int(np.argmax(np.where(allowed, size + 0.02 * breadth - self.thinned, -np.inf)))
+        sizes, table = self.sizes, self._table
+        users, items = sizes.users / table.users, sizes.items / table.items
+        logs = np.log([users**2, items**2, sizes.ratings / table.ratings])
+        merit = logs.min(axis=0) - 0.3 * np.ptp(logs, axis=0)
+        merit += np.log(self._grid[3]) + 0.1 * np.log(self._grid[2])
+        return int(np.argmax(np.where(allowed, merit, -np.inf)))
+
+    def most_telling(self, fits: Sequence[Fit], allowed: Mask) -> int:
+        """The sample whose cost would best settle what the rival laws disagree on: the cost of
+        the table, and of the table with more users or more items.
+        """
+        indices = np.flatnonzero(allowed)
+        sizes = Sizes(*(each[indices] for each in self.sizes))
+        targets = Sizes(*(np.array(sizes_of([self._table])) * _GROWTHS.T))
+        doubt = sum(
+            weight * np.log(fit.doubt_after(fit.shares(sizes), target) + fit.resource.work_share)
+            for fit in fits
+            for weight, target in zip(_GROWTH_WEIGHTS, fit.shares(targets), strict=True)
+        )
+        return int(indices[np.argmin(doubt)])
 
 
 def limited(spec: SampleSpec, table: Shape, share: float) -> SampleSpec:

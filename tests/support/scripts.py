@@ -1,0 +1,67 @@
+"""Rounds of script trials: on real scripts, and on a known law in simulated time."""
+
+import contextlib
+import sys
+import textwrap
+
+import numpy as np
+
+from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.tables import open_table
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.trials.gather import gather_evidence
+from whitebox_daemon.trials.runner import Runner
+from whitebox_daemon.trials.script import Round
+from whitebox_daemon.values.trial import Evidence, Trial
+from whitebox_daemon.values.workload import Script, Workload
+
+MIB, GIB = 1 << 20, 1 << 30
+
+
+def script_workload(folder, source, *, python=sys.executable, outputs=(), sandbox=True, **settings):
+    """The script gets the sample's path as its first argument."""
+    folder.mkdir(exist_ok=True)
+    (folder / "train.py").write_text(textwrap.dedent(source))
+    script = Script((str(python), "train.py", "{ratings}"), sandbox, tuple(outputs))
+    return Workload("own", "ratings", script=script, folder=folder, **settings)
+
+
+@contextlib.contextmanager
+def sampled(table_path, scratch):
+    scratch.mkdir(exist_ok=True)
+    with open_table(TableSettings(path=table_path)) as table:
+        shape = table.scan()
+        with table.sampler(scratch) as sampler:
+            yield shape, sampler
+
+
+def real_round(workload, table_path, scratch, **options):
+    with sampled(table_path, scratch) as (shape, sampler):
+        evidence = gather_evidence(workload, shape, sampler, scratch, predict=predict, **options)
+    return evidence, predict(workload, shape, evidence)
+
+
+class _SimulatedRunner(Runner):
+    spent_seconds = 0.0
+
+
+def simulated_round(shape, sampler, seconds, peak, *, seed=0, noise=0.06, **settings):
+    """`seconds` and `peak` give a shape's true cost. Trials are killed as real ones are."""
+    workload = Workload("own", "ratings", script=Script(("train", "{ratings}")), **settings)
+    runner = _SimulatedRunner(workload, shape, sampler, None, predict)
+    runner.memory_cap_bytes = cap = workload.trials.memory_cap_bytes or 8 * GIB
+    random = np.random.default_rng(seed)
+
+    def run(sample, limit):
+        wall = seconds(sample.shape) * random.lognormal(0, noise)
+        used = peak(sample.shape) * random.lognormal(0, noise / 25)
+        outcome = "done"
+        if used > cap:
+            outcome, wall, used = "out_of_memory", min(wall / 2, limit), cap + 1
+        elif wall > limit:
+            outcome, wall, used = "timed_out", limit, used / 2
+        runner.spent_seconds += wall
+        return Trial(sample.shape, outcome, wall, wall, int(used))
+
+    evidence = Evidence("", shape, Round(runner, run).run(), runner.spent_seconds)
+    return evidence, predict(workload, shape, evidence)
