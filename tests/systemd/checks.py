@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -14,7 +15,6 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
 CONFIG = Path("/etc/whitebox/config.yaml")
-KERNEL_OPTIONS = Path("/proc/cmdline").read_text().split()
 TRIALS = {"budget": "10m"}  # Emulation is slow.
 SVD = {"table": "ratings", "algorithm": "surprise.SVD", "trials": TRIALS}
 COMMAND = ["/home/trainer/venv/bin/python", "/srv/reco/train.py", "{ratings}"]
@@ -29,6 +29,9 @@ class Webhook(BaseHTTPRequestHandler):
         posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         self.send_response(204)
         self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
 
 
 def sh(command):
@@ -85,8 +88,6 @@ def set_up_a_trainer():
 
 
 def installs_and_is_ready_with_no_edit():
-    if "whitebox.fresh" in KERNEL_OPTIONS:
-        sh("rm -r /opt/whitebox")
     sh("systemd/install")
     assert (show("ActiveState"), show("UnitFileState")) == ("active", "enabled")
     assert get("/healthz") == "ok\n"
@@ -113,12 +114,15 @@ def reloads_and_forecasts_a_table_in_a_home_folder():
     wait(lambda: forecast("nightly-svd")["verdict"] == "fits")
     assert forecast("nightly-svd")["table"]["ratings"] == 30_000
     assert show("MainPID") == before
+    as_whitebox = "cd / && runuser -u whitebox -- env"
+    assert '"verdict": "fits"' in sh(f"{as_whitebox} whitebox status --json")
+    sh(f"{as_whitebox} CREDENTIALS_DIRECTORY=/run/credentials/whitebox.service whitebox validate")
 
 
 def sandboxes_a_script_in_its_owners_virtualenv():
     workloads["own"] = SCRIPT | {"quota": {"memory": "8GiB"}}
     configure()
-    wait(lambda: 'trials_total{workload="own"} 0.0' not in get("/metrics") and forecast("own"))
+    wait(lambda: re.search(r'(trials|errors)_total{workload="own"} [1-9]', get("/metrics")))
     assert forecast("own")["verdict"] == "fits", forecast("own")["reason"]
     assert not Path("/srv/reco/model.txt").exists()
 
@@ -204,7 +208,7 @@ CHECKS = (
 )
 
 if __name__ == "__main__":
-    if "whitebox.guest" not in KERNEL_OPTIONS:
+    if "whitebox.guest" not in Path("/proc/cmdline").read_text().split():
         sys.exit("These checks change the machine they run on: start them with tests/systemd/run")
     for check in CHECKS:
         try:
