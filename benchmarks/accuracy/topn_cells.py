@@ -4,7 +4,7 @@ from benchmarks.accuracy.cells import Cell
 
 _ONE_THREAD = {"num_threads": 1}
 
-TOPN = [
+TOP_N = [
     Cell(
         "generated-3m-text",
         "implicit.AlternatingLeastSquares",

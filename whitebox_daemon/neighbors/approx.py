@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from whitebox_daemon.neighbors.compiling import Array, kernel, step
+from whitebox_daemon.neighbors.compiling import Array, Index, kernel, step
 from whitebox_daemon.neighbors.heaps import (
     NOBODY,
     Heaps,
@@ -128,7 +128,8 @@ def _seed(
     """Walk the lists of the item's two heaviest users, always taking the larger product."""
     for item in range(first, last):
         desk.seen[item] = item
-        entry, found = by_item.starts[item], np.int64(0)
+        entry = by_item.starts[item]
+        found: Index = np.int64(0)
         place = end = other_place = other_end = 0
         weight = other_weight = 0.0
         while found < len(desk.candidates):
@@ -159,7 +160,8 @@ def _enhance(vectors: Vectors, desk: Desk, before: Heaps, first: int, last: int)
     """Try those neighbours of each neighbour that are at least as close to it as the item is."""
     k = before.ids.shape[1]
     for item in range(first, last):
-        desk.seen[item], found = item, np.int64(0)
+        desk.seen[item] = item
+        found: Index = np.int64(0)
         for neighbor in before.ids[item]:
             if neighbor != NOBODY:
                 desk.seen[neighbor] = item
@@ -175,7 +177,7 @@ def _enhance(vectors: Vectors, desk: Desk, before: Heaps, first: int, last: int)
 
 
 @step
-def _take(desk: Desk, item: int, candidate: int, found: int) -> int:
+def _take(desk: Desk, item: int, candidate: Index, found: Index) -> Index:
     if desk.seen[candidate] == item or found == len(desk.candidates):
         return found
     desk.seen[candidate], desk.candidates[found] = item, candidate
@@ -183,7 +185,7 @@ def _take(desk: Desk, item: int, candidate: int, found: int) -> int:
 
 
 @step
-def _compare(vectors: Vectors, weights: Array | None, desk: Desk, item: int, found: int) -> None:
+def _compare(vectors: Vectors, weights: Array | None, desk: Desk, item: int, found: Index) -> None:
     starts, users, query = vectors.starts, vectors.users, desk.query
     spread(vectors, weights, query, item)
     for candidate in desk.candidates[:found]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError
@@ -15,6 +16,8 @@ except ModuleNotFoundError as error:
     raise WhiteboxError(f"whitebox_daemon.neighbors {MISSING_TOPN}") from error
 
 Array = NDArray[Any]
+Index = int | np.integer[Any]
+"""Kernels cast these to int64: numba compiles a step anew for each integer type it is given."""
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba drops a cached kernel when its own file changes, but not when code that it calls does.
@@ -24,7 +27,12 @@ _SHARED_DIGEST = hashlib.sha256(
 ).hexdigest()[:8]
 
 # Kernels never allocate, so they can do without reference counts, which threads would fight over.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -41,9 +49,8 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(
-        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    )
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def default_threads() -> int:

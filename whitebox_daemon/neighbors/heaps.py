@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from whitebox_daemon.neighbors.compiling import Array, kernel, step
+from whitebox_daemon.neighbors.compiling import Array, Index, kernel, step
 from whitebox_daemon.neighbors.threads import ranges, share
 
 NOBODY = -1
@@ -68,12 +68,12 @@ def to_graph(heaps: Heaps, row_ids: Array, items: int) -> Any:
 
 
 @step
-def _is_worse(key: float, item: int, other_key: float, other: int) -> bool:
-    return (key < other_key) | ((key == other_key) & (item > other))
+def _is_worse(key: float, item: Index, other_key: float, other: Index) -> bool:
+    return bool((key < other_key) | ((key == other_key) & (item > other)))
 
 
 @step
-def offer(heaps: Heaps, row: int, item: int, key: float) -> None:
+def offer(heaps: Heaps, row: Index, item: Index, key: float) -> None:
     keys, ids = heaps.keys[row], heaps.ids[row]
     if not _is_worse(keys[0], ids[0], key, item):
         return
@@ -86,11 +86,14 @@ def offer(heaps: Heaps, row: int, item: int, key: float) -> None:
         keys[hole], ids[hole] = keys[child], ids[child]
         hole, child = child, 2 * child + 1
     keys[hole], ids[hole] = key, item
-    heaps.floors[row] = max(heaps.floors[row], np.sqrt(keys[0]) * SLACK)
+    floor = np.sqrt(keys[0]) * SLACK
+    # A needless write would take the cache line away from the other threads.
+    if floor > heaps.floors[row]:
+        heaps.floors[row] = floor
 
 
 @step
-def offer_once(heaps: Heaps, row: int, item: int, key: float) -> None:
+def offer_once(heaps: Heaps, row: Index, item: Index, key: float) -> None:
     """For methods that may compute a pair more than once."""
     if key < heaps.keys[row, 0]:
         return

@@ -27,7 +27,7 @@ def words_per_visit() -> float:
     A visit is two dependent loads and a store, about three cycles. A vector popcount does eight
     words a cycle; without one, table look-ups do about one.
     """
-    features = config.CPU_FEATURES
+    features = vars(config)["CPU_FEATURES"]
     if features is None:
         features = binding.get_host_cpu_features().flatten()
     return 3 * (8 if "+avx512vpopcntdq" in features else 1)

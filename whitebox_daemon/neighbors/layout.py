@@ -93,14 +93,15 @@ def _cuts(starts: Array, degrees: Array) -> Array:
     word_shares = np.diff(np.append(starts[:-1:_WORD], starts[-1])) / starts[-1] / _WORD
     pull = degrees * degrees.cumsum() / np.arange(1, len(degrees) + 1)
     gains = _WORD * words_per_visit() * word_shares**2
-    items = np.searchsorted(1 / pull, gains)
+    items: Array = np.searchsorted(1 / pull, gains)
     return (items + TILE // 2) // TILE * TILE
 
 
 def _aligned_words(count: int) -> Array:
     """A vector that straddles two cache lines takes two loads."""
     words = np.zeros(count + _CACHE_LINE_WORDS, np.uint64)
-    return words[-(words.ctypes.data // words.itemsize) % _CACHE_LINE_WORDS :]
+    first: int = -(words.ctypes.data // words.itemsize) % _CACHE_LINE_WORDS
+    return words[first:]
 
 
 @kernel

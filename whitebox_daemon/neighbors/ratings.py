@@ -71,8 +71,8 @@ def binarize(matrix: Any) -> Any:
 
 def csr_parts(matrix: Any, data_type: type) -> tuple[Array, Array, Array]:
     """Starts, indices and data in one set of types, so that a kernel is compiled only once."""
-    starts, indices = (np.require(part, np.int32, "CW") for part in (matrix.indptr, matrix.indices))
-    return starts.view(np.uint32), indices.view(np.uint32), np.require(matrix.data, data_type, "CW")
+    starts, indices = (_plain(part, np.int32) for part in (matrix.indptr, matrix.indices))
+    return starts.view(np.uint32), indices.view(np.uint32), _plain(matrix.data, data_type)
 
 
 def panel_bounds(starts: Array, items: int, multiple: int = 1) -> Array:
@@ -93,6 +93,11 @@ def read_ratings(matrix: Any, threads: int) -> Ratings:
     return ratings
 
 
+def _plain(array: Array, kind: type) -> Array:
+    """A read-only or strided array is another type to numba, which would compile again."""
+    return np.require(array, kind, ["C_CONTIGUOUS", "WRITEABLE"])
+
+
 def _canonical(matrix: Any) -> Any:
     copy = sparse.csr_array(matrix, dtype=np.float64, copy=True)
     try:
@@ -105,10 +110,8 @@ def _canonical(matrix: Any) -> Any:
 
 
 def _read_if_canonical(matrix: Any, threads: int) -> Ratings | None:
-    starts = np.require(matrix.indptr, np.int32, "CW")
-    items, data = np.empty(matrix.nnz, np.int32), matrix.data[: matrix.nnz]
-    if matrix.indices.dtype == np.int32:
-        items = np.require(matrix.indices[: matrix.nnz], requirements="CW")
+    starts = _plain(matrix.indptr, np.int32)
+    items, data = _plain(matrix.indices[: matrix.nnz], np.int32), matrix.data[: matrix.nnz]
     bounds = panel_bounds(starts, matrix.shape[1])
     panels = range(len(bounds) - 1)
     equal, clean = np.zeros((2, len(panels)), bool)
@@ -116,14 +119,12 @@ def _read_if_canonical(matrix: Any, threads: int) -> Ratings | None:
 
     def inspect(_: int, panel: int) -> None:
         part = slice(starts[bounds[panel]], starts[bounds[panel + 1]])
-        if matrix.indices.dtype != np.int32:
-            items[part] = matrix.indices[part]
         equal[panel] = (data[part] == data[:1]).all()
 
     share(panels, range(threads), inspect)
     binary = equal.all() and data[:1].all() and np.isfinite(data[:1]).all()
     weight_type = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
-    weights = None if binary else np.require(data, weight_type, "CW")
+    weights = None if binary else _plain(data, weight_type)
 
     def total(_: int, panel: int) -> None:
         users = starts[bounds[panel] : bounds[panel + 1] + 1]

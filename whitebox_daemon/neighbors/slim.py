@@ -118,7 +118,7 @@ def _descend(
                 pull = residuals[source] + diagonal[source] * weights[source]
                 change = np.float32(max(0.0, pull - l1) / (diagonal[source] + l2) - weights[source])
                 weights[source] += change
-                largest = max(largest, abs(change))
+                largest = max(largest, abs(float(change)))
                 row = products[source]
                 for other in range(len(residuals)):
                     residuals[other] -= change * row[other]

@@ -32,7 +32,7 @@ class _Factors(_Implicit, FactorModel):
     module: str
     repeats = ("iterations",)
     sizes = ("factors",)
-    free = ("regularization", "learning_rate", "random_state")
+    free = ("regularization", "learning_rate", "alpha", "random_state")
 
     def trainer(self, params: Params, matrix: Any) -> Train:
         build = getattr(importlib.import_module(self.module), self.name.partition(".")[2])
@@ -68,7 +68,6 @@ class ALS(_Factors):
         "calculate_training_loss": flag(False),
         **_FACTOR_OPTIONS,
     }
-    free = (*_Factors.free, "alpha")
 
     def powers(self, params: Params) -> tuple[int, int]:
         return (1, 2) if self.settings(params)["use_cg"] else (2, 3)

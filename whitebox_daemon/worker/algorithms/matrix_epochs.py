@@ -97,15 +97,14 @@ class FactorModel(MatrixAlgorithm):
         ]
         if entity_power:
             solving = f"solving for {entities:,} users and items {epochs:,} times"
-            for name, work in (("solves", 1), ("solves_arithmetic", factors**entity_power)):
-                terms.append(Term(name, epochs * entities * work, solving, "fit", False, True))
+            term = Term("solves", epochs * entities, solving, drifts=False, once_a_trial=True)
+            terms += _with_arithmetic(term, factors**entity_power)
         stages = self.stages(params)
         for first, end in zip(stages, (*stages[1:], epochs)):
             visits = max(0, min(end, epochs) - first) * ratings
-            term = Term(f"epoch_{first}", visits, text, once_a_trial=not first)
-            # term = term._replace(doubt=_CURVE_DOUBT if first else 0.0)
-            arithmetic = {"name": f"{term.name}_arithmetic", "units": visits * factors**power}
-            terms += [term, term._replace(drifts=False, **arithmetic)]  # type: ignore[arg-type]
+            doubt = _CURVE_DOUBT if first else 0.0
+            term = Term(f"epoch_{first}", visits, text, once_a_trial=not first, doubt=doubt)
+            terms += _with_arithmetic(term, factors**power)
         return terms
 
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
@@ -165,6 +164,11 @@ class FactorModel(MatrixAlgorithm):
         curve += curve[-1:] * (count - len(curve))
         start = max(sum(curve[: len(epochs)]) / len(curve[: len(epochs)]), 1e-9)
         return epochs + [_mean(epochs).times(each / start) for each in curve[len(epochs) :]]
+
+
+def _with_arithmetic(term: Term, work: int) -> list[Term]:
+    arithmetic = term._replace(name=f"{term.name}_arithmetic", units=term.units * work)
+    return [term, arithmetic._replace(drifts=False)]
 
 
 def _record(meter: Meter, name: str, units: int, work: int, span: Span, arithmetic: float) -> None:
