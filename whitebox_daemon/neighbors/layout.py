@@ -93,8 +93,8 @@ def _cuts(starts: Array, degrees: Array) -> Array:
     word_shares = np.diff(np.append(starts[:-1:_WORD], starts[-1])) / starts[-1] / _WORD
     pull = degrees * degrees.cumsum() / np.arange(1, len(degrees) + 1)
     gains = _WORD * words_per_visit() * word_shares**2
-    items: Array = np.searchsorted(1 / pull, gains)
-    return (items + TILE // 2) // TILE * TILE
+    cuts: Array = (np.searchsorted(1 / pull, gains) + TILE // 2) // TILE * TILE
+    return cuts
 
 
 def _aligned_words(count: int) -> Array:

@@ -78,8 +78,12 @@ class ALS(_Factors):
         rows = users + items + max(users, items) / 8
         if settings["dtype"] == "float32":
             rows = max(2 * users, users + 2 * items)
-        transposed = copies(8 if settings["alpha"] == 1 else 16, shape)
-        return [transposed, self.factors(params, rows, shape)]
+        # The matrix is scaled by alpha and transposed, and each solve copies its values.
+        each_bytes = 8 if settings["alpha"] == 1 else 16
+        return largest(
+            [copies(each_bytes, shape), self.factors(params, rows, shape)],
+            [copies(each_bytes + 4, shape), self.factors(params, users + items, shape)],
+        )
 
 
 class BPR(_Factors):

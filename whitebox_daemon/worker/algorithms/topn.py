@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from ..meter import Meter, Span
 from .base import Allocation, Params, Term, choice, count, flag, number
-from .matrix import ItemPairs, Loaded, MatrixAlgorithm, copies, record_growth, some_users, timed
+from .matrix import (
+    ItemPairs,
+    Loaded,
+    MatrixAlgorithm,
+    copies,
+    largest,
+    record_growth,
+    some_users,
+    timed,
+)
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
@@ -84,11 +93,17 @@ class ItemKNN(_Compiled, ItemPairs):
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         settings = self.settings(params)
         threads = settings["threads"] or len(os.sched_getaffinity(0))
-        return [
+        counters = Allocation(24 * shape.users + 64 * threads * shape.items, "counters")
+        # Each thread has its own heaps, and sorting them or making the graph takes copies.
+        searching = [
             copies(_COPY_BYTES[settings["method"]], shape),
-            self.lists(30 + 12 * threads, params, shape),
-            Allocation(40 * shape.users + 64 * threads * shape.items, "each thread's counters"),
+            self.lists(12 * threads, params, shape),
         ]
+        sorting = [
+            copies(_COPY_BYTES["exact"], shape),
+            self.lists(30 + 12 * threads, params, shape),
+        ]
+        return [*largest(searching, sorting), counters]
 
 
 class SLIM(_Compiled):
