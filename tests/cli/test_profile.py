@@ -42,7 +42,7 @@ def test_text_shows_what_was_chosen(columns, tmp_path, capsys):
         (["r.csv", "--table", "t"], "file is not a database"),
         (["mysql://127.0.0.1/shop"], "url must start with"),
         (["postgresql://127.0.0.1/shop"], "give the table or the query"),
-        (["postgresql://me:hunter2@127.0.0.1/shop"], "the address holds a password"),
+        (["postgresql://me:hunter2/x@127.0.0.1/shop"], "the address holds a password"),
     ],
 )
 def test_faults_take_one_line(words, message, tmp_path, capsys, monkeypatch):

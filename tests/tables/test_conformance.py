@@ -66,6 +66,12 @@ def names_that_need_quoting(store, folder):
         assert table.reading().columns["rating"] is None
 
 
+def ids_of_64_bits(store, folder):
+    rows = [(2**63 - 1, str(2**63), 1.0, 0), (1, "1", 1.0, 0)]
+    with open_table(store(NAMES, rows)) as table:
+        assert table.scan() == replace(plain_shape(rows), largest_item_id=None)
+
+
 def empty(store, folder):
     with open_table(store(NAMES, [])) as table, table.sampler(folder) as sampler:
         assert table.scan() == plain_shape([])
@@ -117,6 +123,7 @@ CHECKS = [
     shape_and_past,
     nulls_and_uuids,
     names_that_need_quoting,
+    ids_of_64_bits,
     empty,
     mostly_rejected,
     samples,
@@ -134,6 +141,15 @@ def test_files_and_sqlite(store, check, tmp_path):
 @pytest.mark.parametrize("store", sources.IN_POSTGRES)
 def test_postgres(store, check, postgres, tmp_path):
     check(partial(store, postgres), tmp_path)
+
+
+@pytest.mark.parametrize("store", [sources.sqlite_query, sources.postgres_query])
+def test_a_sample_is_not_joined_in_quadratic_time(store, postgres, tmp_path):
+    """A second's work, or hours of it."""
+    rows = [(f"u{at}", f"i{at}", "1", 0) for at in range(60_000)]
+    settings = store(postgres if store in sources.IN_POSTGRES else tmp_path, NAMES, rows)
+    with open_table(replace(settings, timeout_seconds=60)).sampler(tmp_path) as sampler:
+        assert sampler.draw(SampleSpec(0.5)).shape.ratings == pytest.approx(30_000, abs=5)
 
 
 @pytest.mark.timeout(600)

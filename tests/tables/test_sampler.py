@@ -71,3 +71,10 @@ def test_parquet_samples_keep_their_types(tmp_path):
         frame = pd.read_parquet(clean)
     assert frame["user"].tolist() == ["007", "7"]
     assert frame.dtypes.astype(str).tolist()[1:] == ["int16", "float32"]
+
+
+def test_ids_that_pandas_turned_into_floats(tmp_path):
+    columns = {"user": [1e15, 2.0, float("nan")], "item": [1, 1, 1], "liked": [True, False, True]}
+    pq.write_table(pa.table(columns), tmp_path / "r.parquet")
+    shape = opened(tmp_path / "r.parquet").scan()
+    assert (shape.ratings, shape.rejected_rows, shape.largest_user_id) == (2, 1, 10**15)

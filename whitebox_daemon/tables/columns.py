@@ -7,8 +7,18 @@ from dataclasses import asdict, dataclass
 from whitebox_daemon.tables.settings import NO_COLUMN, Columns
 from whitebox_daemon.values.errors import WhiteboxError
 
-NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
+NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d{1,3}|\+?\d{1,2}))?"
 GROUPED_NUMBER = r"[+-]?\d{1,3}(?:[.,' \xa0]\d{3})+(?:[.,]\d+)?"
+_LARGEST = str(2**63 - 1)
+WHOLE_NUMBER = r"-?(?:\d{{1,18}}|{}|{})".format(
+    _LARGEST,
+    "|".join(
+        rf"{_LARGEST[:at]}[0-{int(digit) - 1}]\d{{{18 - at}}}"
+        for at, digit in enumerate(_LARGEST)
+        if digit != "0"
+    ),
+)
+"""One that fits 64 bits, as a pattern, because SQL engines fail on casting any other."""
 EARLIEST_SECONDS = 1e8
 """1973. Smaller numbers are ratings, counts or placeholders, and no times."""
 
@@ -20,22 +30,27 @@ FAULTS = {
 }
 
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d\d:\d\d|[a-z]{3}\W.*\d{4}|\d\W[a-z]{3}\W\d")
-_ID_ENDINGS = ("id", "uuid", "idx", "index", "key", "no", "number", "code", "", "name")
+_ID_ENDINGS = ("id", "uuid", "idx", "index", "key", "no", "number", "code", "")
 
 
-def _ids(stems: str) -> list[str]:
-    return [stem + ending for ending in _ID_ENDINGS for stem in stems.split()]
+def _ids(*groups: str) -> list[str]:
+    ids = [stem + end for group in groups for end in _ID_ENDINGS for stem in group.split()]
+    return ids + [f"{stem}name" for group in groups for stem in group.split()]
 
 
 # Likeliest first, in lower case and without punctuation.
 _USUAL_NAMES = {
-    "user": _ids("user customer reviewer member visitor client account profile person")
-    + _ids("reader listener viewer player subscriber shopper cust usr users session")
-    + ["uid", "u"],
-    "item": _ids("item movie book product artist track song film anime game business article")
-    + _ids("recipe joke video sku isbn asin parentasin offer content venue place location")
-    + _ids("hotel beer app course news show album stock prod items")
-    + ["iid", "mid", "pid", "title", "i"],
+    "user": _ids(
+        "user",
+        "customer reviewer member visitor client account profile person reader listener viewer",
+        "player subscriber shopper cust usr users uid u session",
+    ),
+    "item": _ids(
+        "item",
+        "movie book product track song film anime game business article recipe joke video",
+        "sku isbn asin parentasin artist album offer content venue place location hotel beer app",
+        "course news show stock prod items iid mid pid title i",
+    ),
     "rating": "rating ratings bookrating userrating movierating starrating score stars overall "  # noqa: SIM905
     "rate weight playcount plays count listencount value preference relevance confidence grade "
     "vote label strength quantity clicks views hours r".split(),

@@ -4,6 +4,7 @@ Columns are dictionary-coded, so trimming, checking and hashing are done once pe
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whitebox_daemon.tables.arrays import Vector, spelt, text_bytes, texts, to_arrow, to_numpy
+from whitebox_daemon.tables.arrays import Vector, text_bytes, texts, to_arrow, to_numpy
 from whitebox_daemon.tables.columns import FAULTS, GROUPED_NUMBER, MAX_ID_BYTES, NUMBER
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -136,8 +137,12 @@ def _plain(column: pa.Array) -> pa.Array:
 def _as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_fixed_size_binary(values.type) or pa.types.is_binary(values.type):
         return texts([(value or b"").hex() for value in values.to_pylist()])
+    if pa.types.is_floating(values.type):
+        # pandas turns whole-number ids into floats when one is missing; Arrow would write 1e+10.
+        values = pc.if_else(pc.is_finite(values), values, pa.nulls(len(values), values.type))
     if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
-        return texts(list(map(spelt, values.to_pylist())))
+        with suppress(pa.ArrowInvalid):
+            values = values.cast(pa.int64())
     return values.cast(pa.string())
 
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
@@ -14,6 +15,7 @@ Kind = Literal["files", "sqlite", "postgres", "spark"]
 NO_COLUMN = "none"
 SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 _SCHEMES: dict[str, Kind] = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres"}
+_PASSWORD_IN_URL = re.compile(r"([\w+]+://[^/@:]*):([^/]+)(@[^@]*)")
 _SECRET_IN_URL = re.compile(r"://[^/@:]*:.*@|[?&;](?:password|sslpassword|token)=", re.IGNORECASE)
 
 
@@ -59,9 +61,13 @@ class TableSettings:
             raise WhiteboxError("give the table's path, url or spark")
         if self.url and self.url.partition("://")[0].partition("+")[0] not in _SCHEMES:
             raise WhiteboxError("url must start with postgresql:// or sqlite:///")
+        if self.url and not self.password and (found := _PASSWORD_IN_URL.fullmatch(self.url)):
+            # From here on the address is safe to show and to store.
+            object.__setattr__(self, "url", found[1] + found[3])
+            object.__setattr__(self, "password", Secret(unquote(found[2])))
         if _SECRET_IN_URL.search(self.url or self.spark or ""):
             raise WhiteboxError(
-                "the address holds a password, which logs and `ps` would show; take it out, and "
+                "the address holds a password, which logs would show; take it out, and "
                 "give it as `password: {env: NAME}`, --password-env or --password-file"
             )
         named = [self.table, self.query, self.spark and self.path]

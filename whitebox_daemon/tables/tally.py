@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whitebox_daemon.tables.arrays import Vector, to_arrow, to_numpy
+from whitebox_daemon.tables.columns import WHOLE_NUMBER
 from whitebox_daemon.tables.degrees import Degrees
 from whitebox_daemon.tables.rows import Coded, Rows, matches
 from whitebox_daemon.values.table import Shape
@@ -27,12 +28,7 @@ class Side:
 
 
 def whole_numbers(ids: pa.Array) -> Vector | None:
-    if not matches(ids, r"-?\d{1,19}").all():
-        return None
-    try:
-        return to_numpy(ids.cast(pa.int64()))
-    except pa.ArrowInvalid:
-        return None
+    return to_numpy(ids.cast(pa.int64())) if matches(ids, WHOLE_NUMBER).all() else None
 
 
 @dataclass

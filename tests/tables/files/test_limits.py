@@ -39,9 +39,10 @@ def packed(start, repeated, mebibytes):
         (lambda: packed(GOOD, "x", 4000), [], "line 1002: longer than 1 MiB"),
         (lambda: packed(GOOD, f"1,{'2' * 58},3\n", 4000), [], "unpacks to over 200 times its size"),
         (lambda: packed(GOOD, "1,2,x\n", 4000), [], "not ratings, the first being r.csv line 1002"),
+        (lambda: packed(GOOD, 'a review","of sorts\n', 4000), [], "line 1002: it has 2 fields"),
         (lambda: lines((n, 1) for n in range(2000)), ["--max-ids=1000"], "more than 1,000"),
     ],
-    ids=["first line", "later line", "expansion", "rejected rows", "ids"],
+    ids=["first line", "later line", "expansion", "rejected rows", "open quotes", "ids"],
 )
 def test_input_past_a_limit_is_refused_in_little_memory(content, options, message, tmp_path):
     result = profile(saved(tmp_path / "r.csv", content()), *options)

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
 import yaml
@@ -64,6 +65,13 @@ def test_a_scan_neither_waits_for_writers_nor_leaves_a_connection(postgres, sett
         assert open_table(settings).scan() == plain_shape(ROWS)
     ours = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'whitebox'"
     eventually(lambda: not postgres.run(ours))
+
+
+def test_a_password_in_the_url_is_taken_out_of_it(postgres, settings):
+    url = postgres.url.replace("@", f":{quote(PASSWORD, safe='')}@")
+    moved = replace(settings, url=url, password=None)
+    assert moved == settings
+    assert "s3cret" not in repr(moved)
 
 
 def test_typed_columns(settings, name):

@@ -17,15 +17,22 @@ def in_order(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
     threads = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
     running: deque[Future[Result]] = deque()
     waiting = iter(jobs)
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    fault = None
+    try:
         while True:
             try:
                 running.append(pool.submit(next(waiting)))
-            except Exception as end:
-                while running:
-                    yield running.popleft().result()
-                if isinstance(end, StopIteration):
-                    return
-                raise
+            except StopIteration:
+                break
+            except Exception as error:
+                fault = error
+                break
             if len(running) > 2 * threads:
                 yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if fault:
+        raise fault

@@ -33,7 +33,7 @@ class Delimited:
 
     @property
     def skip_lines(self) -> int:
-        return self.layout.skip_lines
+        return len(self.layout.top)
 
     @property
     def form(self) -> str:
@@ -51,8 +51,8 @@ class Delimited:
             yield partial(self._parse, block, extra)
 
     def write(self, batches: Iterable[Rows], path: Path) -> None:
-        top = self.text.head(self.text.path.stat().st_size)[: self.skip_lines]
-        self.text.write_like(path, chain((f"{line}\n" for line in top), map(native_text, batches)))
+        top = (f"{line}\n" for line in self.layout.top)
+        self.text.write_like(path, chain(top, map(native_text, batches)))
 
     def write_clean(self, batches: Iterable[Rows], folder: Path) -> Path:
         return write_clean(batches, folder)

@@ -42,16 +42,19 @@ def fields(text: str, mark: str) -> Iterator[tuple[int, int, list[str] | None]]:
     A quote that is never closed spoils its own line only, and swallows no others.
     """
     lines = [line + "\n" for line in text.split("\n")[:-1]]
-    at = 0
+    at = wasted = 0
     while at < len(lines):
         offset = at
-        source = map(lines.__getitem__, range(at, len(lines)))
+        # Where every line opens a quote, looking for each one's end would take quadratic time.
+        stop = len(lines) if wasted < 2 * len(lines) else at + 1
+        source = map(lines.__getitem__, range(at, stop))
         reader = csv.reader(source, delimiter=mark, strict=True)
         try:
             for row in reader:
                 yield at, offset + reader.line_num, row
                 at = offset + reader.line_num
         except csv.Error:
+            wasted += offset + reader.line_num - at
             [row] = csv.reader([lines[at][:-1]], delimiter=mark)
             yield at, at + 1, None if lines[at].count('"') % 2 else row
             at += 1

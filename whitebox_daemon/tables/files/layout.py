@@ -26,10 +26,10 @@ Row = Sequence[str]
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    skip_lines: int
-    """The title and the header."""
     has_header: bool
     chosen: Chosen
+    top: tuple[str, ...]
+    """The title and the header."""
 
 
 def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
@@ -42,7 +42,7 @@ def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
     data = [row for row in rows[first:] if any(row)]
     names = [f"column {at + 1}" for at in range(width)] if header is None else rows[header]
     chosen = choose_columns(names, data, settings.columns, named=header is not None)
-    return Layout(separator, first, header is not None, chosen)
+    return Layout(separator, header is not None, chosen, tuple(lines[:first]))
 
 
 def _split(lines: Sequence[str], separator: str) -> list[Row]:
@@ -113,7 +113,8 @@ def _header_and_first_row(
         return None, first
     # A line of a title, such as `Exported,2024-01-31`, can pass for data.
     for at, row in enumerate(rows[: first + 20]):
-        if is_named(row) and (at <= first or sum(is_data(above) for above in rows[:at]) < 3):
+        ratings_above = (is_data(r) and sum(map(bool, r)) >= min(width, 3) for r in rows[:at])
+        if is_named(row) and sum(ratings_above) < 3:
             named_below = at + 1 < len(rows) and is_named(rows[at + 1]) and len(row) != width
             if not named_below:
                 return at, at + 1

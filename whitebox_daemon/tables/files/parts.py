@@ -68,6 +68,11 @@ def _files(path: Path) -> list[Path]:
 def _under(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
+    if (path / "_delta_log").exists():
+        raise WhiteboxError(
+            f"{path} is a Delta table, whose folder also holds deleted rows; "
+            "read it by its name, with `spark` and `table`"
+        )
     names = sorted(os.listdir(path), key=_natural)  # noqa: PTH208
     return [file for name in names if not NOT_A_PART.match(name) for file in _under(path / name)]
 

@@ -3,7 +3,6 @@
 A pass counts only if the bytes that it read are still there when it ends.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -83,16 +82,17 @@ class Passes:
     def write(self, batches: Iterable[Rows], folder: Path, native: bool) -> Path:
         first = self._scan and self._scan.first()
         if first and native:
-            if self._path.is_dir():
-                folder /= "ratings"
-                folder.mkdir()
-            endings = re.search(r"(\.[A-Za-z]\w{0,7}){0,2}$", first.part.path.name)
-            path = folder / f"ratings{endings[0] if endings else ''}"
+            # A script may look for parts by their names, and for columns in their folders' names.
+            is_folder, part = self._path.is_dir(), first.part.path
+            top = folder / ("ratings" if is_folder else part.name)
+            path = top / part.relative_to(self._path) if is_folder else top
+            path.parent.mkdir(parents=True, exist_ok=True)
             first.format.write(batches, path)
-            return folder if self._path.is_dir() else path
+            return top
         return first.format.write_clean(batches, folder) if first else write_clean(batches, folder)
 
     def _consistently(self, use: Callable[[Scan], Result]) -> Result:
+        fault = None
         for _ in range(_ATTEMPTS):
             scan = self._scan or self._new_scan(self._saved())
             try:
@@ -104,10 +104,11 @@ class Passes:
                     return result
             except (WhiteboxError, OSError, LineTooLong) as error:
                 # What looks like damage may be a writer halfway through replacing the file.
-                if scan.parts == list_parts(self._path):
+                if scan.parts == list_parts(self._path) or str(error) == fault:
                     if isinstance(error, OSError):
                         raise unreadable(Path(error.filename or self._path), error) from None
                     raise
+                fault = str(error)
             self._scan = None
         raise WhiteboxError(
             f"{self._path} kept changing while it was read; "

@@ -28,14 +28,14 @@ class Ready:
 def recognize(part: Part, settings: TableSettings, first: Ready | None) -> Ready | None:
     """None for a file with nothing in it yet. `first` is the table's first part, if another."""
     try:
-        ready = _recognize(part, settings)
+        ready = _recognize(part, settings, first.format if first else None)
     except WhiteboxError as error:
         named = str(error).startswith(str(part.path))
         raise (error if named else WhiteboxError(f"{part.path}: {error}")) from None
     return _matched(ready, first) if ready and first else ready
 
 
-def _recognize(part: Part, settings: TableSettings) -> Ready | None:
+def _recognize(part: Part, settings: TableSettings, model: Format | None) -> Ready | None:
     with part.path.open("rb") as file:
         if file.read(4) == b"PAR1":
             from whitebox_daemon.tables.files.parquet import Parquet
@@ -48,6 +48,12 @@ def _recognize(part: Part, settings: TableSettings) -> Ready | None:
     lines = text.head(stop)
     if not "".join(lines).strip():
         return None
+    if isinstance(model, Delimited):
+        layout = model.layout
+        if layout.has_header and tuple(lines[: len(layout.top)]) == layout.top:
+            return Ready(part, Delimited(text, layout), stop)
+        if not layout.has_header:
+            settings = replace(settings, separator=layout.separator)
     if any(map(_JSON.fullmatch, lines[:5])):
         from whitebox_daemon.tables.files.jsonlines import JsonLines
 

@@ -25,6 +25,7 @@ MAX_EXPANSION = 200
 _EXPANSION_FLOOR_BYTES = 64 << 20
 BLOCK_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 16
+_HEAD_LINES = 300
 
 _PACKINGS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz"}
 _OPENERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
@@ -62,15 +63,21 @@ class TextFile:
             yield text
 
     def head(self, stop: int) -> list[str]:
-        """The first whole lines: a few hundred, or fewer if they are long."""
+        """The first whole lines, or fewer if they are long."""
         lines: list[str] = []
         with self.open(0, stop) as text:
             room = 2 * MAX_LINE_BYTES
-            while len(lines) < 300 and room > 0 and (line := text.readline(MAX_LINE_BYTES + 1)):
+            while (
+                len(lines) < _HEAD_LINES
+                and room > 0
+                and (line := text.readline(MAX_LINE_BYTES + 1))
+            ):
                 if len(line) > MAX_LINE_BYTES:
                     raise too_long(self.path, len(lines) + 1)
                 lines.append(line.removesuffix("\n"))
                 room -= len(line)
+            if not "".join(lines).strip() and text.read(MAX_LINE_BYTES).strip():
+                raise WhiteboxError(f"{self.path} starts with hundreds of empty lines; remove them")
         return lines
 
     def blocks(
@@ -95,7 +102,7 @@ class TextFile:
 
     def last_line_end(self, size: int) -> int:
         """The offset just past the last line end of a plain file."""
-        start = max(0, size - 4 * MAX_LINE_BYTES) // 4 * 4
+        start = max(0, size - 4 * MAX_LINE_BYTES)
         with self.path.open("rb") as file:
             file.seek(start)
             tail = file.read(size - start)

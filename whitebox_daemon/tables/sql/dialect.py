@@ -20,6 +20,8 @@ class Column:
 class Dialect(ABC):
     text_type = "TEXT"
     real_type = "DOUBLE PRECISION"
+    ordered_join: str | None = None
+    """A join that keeps the order of its left side, so that a sample needs no sorting."""
     position = "ROW_NUMBER() OVER ()"
     """Rises in the order in which rows are stored."""
     numbers_rows = True

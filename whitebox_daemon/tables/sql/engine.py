@@ -54,6 +54,10 @@ class Engine(ABC):
         for some in self.tuples(sql):
             yield [coded(column) for column in zip(*some, strict=True)]
 
+    def by_id(self, name: str, sql: str) -> str:
+        """A relation with the answer to `sql`, in which the column `id` is quick to look up."""
+        return f"({sql})"
+
     def relation(self) -> str:
         """What follows FROM."""
         if self.settings.query:

@@ -62,11 +62,13 @@ class Postgres(Engine):
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         with self._connection:
             milliseconds = min(math.ceil(settings.timeout_seconds * 1000), 2**31 - 1)
-            # A reader that waits for a lock makes everyone behind it wait too.
+            # A reader that waits for a lock makes everyone behind it wait too. The planner
+            # takes our checks for highly selective, and would join in quadratic time.
             self._executed(
                 f"""SET default_transaction_read_only = on; SET standard_conforming_strings = on;
                 SET statement_timeout = {milliseconds};
-                SET lock_timeout = '5s'; SET synchronize_seqscans = off; SET jit = off""",
+                SET lock_timeout = '5s'; SET synchronize_seqscans = off; SET jit = off;
+                SET enable_nestloop = off""",
                 single=False,
             )
             return work()

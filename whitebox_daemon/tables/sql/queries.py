@@ -1,10 +1,10 @@
 """Counting and sampling, in SQL that every engine runs. Each is one statement, so one snapshot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from whitebox_daemon.tables.columns import FAULTS, Chosen
+from whitebox_daemon.tables.columns import FAULTS, WHOLE_NUMBER, Chosen
 from whitebox_daemon.tables.keys import takes_id, takes_pair
 from whitebox_daemon.tables.past import UNITS, Stretches, believable_seconds
 from whitebox_daemon.tables.sql.dialect import Column, Dialect
@@ -53,7 +53,7 @@ class Queries:
         """Per side: its name, all rows, ids, ratings, squares, top degree, id bytes, top id, and
         how many ids are not whole numbers."""
         spelt = self._spelt("id")
-        is_whole = self._dialect.matches(spelt, r"-?\d{1,18}")
+        is_whole = self._dialect.matches(spelt, WHOLE_NUMBER)
         return " UNION ALL ".join(
             f"""SELECT '{side}', SUM(stored), COUNT(CASE WHEN degree > 0 THEN 1 END), SUM(degree),
               SUM(CAST(degree AS {self._dialect.real_type}) * degree), MAX(degree),
@@ -74,8 +74,16 @@ class Queries:
               FROM {self._source}
             ) AS checked WHERE fault IS NOT NULL LIMIT 1"""
 
-    def sample(self, spec: SampleSpec, shape: Shape) -> str:
-        """As text: user, item, their ranks, rating, and for a native sample every column."""
+    def ranks(self, side: str) -> str:
+        rank = "CAST(ROW_NUMBER() OVER (ORDER BY degree DESC, id) - 1 AS BIGINT)"
+        return f"""SELECT id, {rank} AS {side}_rank
+            FROM ({self._degrees(side)}) AS degrees WHERE degree > 0"""
+
+    def sample(self, spec: SampleSpec, shape: Shape, ranks: Mapping[str, str]) -> str:
+        """As text: user, item, their ranks, rating, and for a native sample every column.
+
+        `ranks` gives, for each side, a relation that holds the answer to `ranks`.
+        """
         dialect = self._dialect
         values = [dialect.text(self._roles["rating"]) if "rating" in self._roles else "'1'"]
         values += map(dialect.text, self._columns if spec.native else [])
@@ -83,18 +91,16 @@ class Queries:
         answer = [self._spelt(name) for name in ("user_id", "item_id", "user_rank", "item_rank")]
         answer += (f"value_{at}" for at in range(len(values)))
         ids = ", ".join(f"{self._id(side)} AS {side}_id" for side in SIDES)
+        join, place, order = dialect.ordered_join, "", ""
+        if not join:
+            join, place, order = "JOIN", f"{dialect.position} AS place,", "ORDER BY place"
         joins = " ".join(
-            f"""JOIN (
-              SELECT id, CAST(ROW_NUMBER() OVER (ORDER BY degree DESC, id) - 1 AS BIGINT)
-                AS {side}_rank
-              FROM ({self._degrees(side)}) AS degrees WHERE degree > 0
-            ) AS {side}s ON {side}s.id = {side}_id"""
-            for side in SIDES
+            f"{join} {ranks[side]} AS {side}s ON {side}s.id = {side}_id" for side in SIDES
         )
         return f"""SELECT {", ".join(f"{sql} AS c{at}" for at, sql in enumerate(answer))} FROM (
-              SELECT {dialect.position} AS place, {ids}, {named}
+              SELECT {place} {ids}, {named}
               FROM {self._source} WHERE {self._accepted}
-            ) AS accepted {joins} WHERE {self._candidates(spec, shape)} ORDER BY place"""
+            ) AS accepted {joins} WHERE {self._candidates(spec, shape)} {order}"""
 
     def span(self) -> str:
         return f"SELECT MIN(seconds), MAX(seconds) FROM ({self._timed()}) AS timed"

@@ -19,7 +19,7 @@ def spark_format(path: Path, settings: TableSettings) -> tuple[str, dict[str, st
         return "json" if found and found.text else "parquet", {}
     layout, text = found.layout, found.text
     if (
-        layout.skip_lines > layout.has_header
+        len(layout.top) > layout.has_header
         or text.member
         or text.encoding[:5] in ("utf-1", "utf-3")
     ):

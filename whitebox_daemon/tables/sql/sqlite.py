@@ -29,6 +29,8 @@ _BRIEF_LOCK_SECONDS = 0.1
 class _Dialect(Dialect):
     """Types belong to values here, not to columns, and 7, 7.0 and '7' are one id."""
 
+    ordered_join = "CROSS JOIN"
+
     def quote(self, name: str) -> str:
         # A name in double quotes that matches no column would silently become a text.
         return "`" + name.replace("`", "``") + "`"
@@ -50,11 +52,13 @@ class _Dialect(Dialect):
 
     def id(self, column: Column) -> str:
         name = self.quote(column.name)
-        whole = f"CAST({name} AS INTEGER)"
+        text = super().id(column)
+        # Whole numbers stay or become integers, which sort faster than texts.
+        number, spelt = f"CAST({name} AS INTEGER)", f"CAST({text} AS INTEGER)"
         return self._if_number(
             column,
-            f"CAST(CASE WHEN {name} = {whole} THEN {whole} ELSE {name} END AS TEXT)",
-            super().id(column),
+            f"CASE WHEN {name} = {number} THEN {number} ELSE CAST({name} AS TEXT) END",
+            f"CASE WHEN CAST({spelt} AS TEXT) = {text} THEN {spelt} ELSE {text} END",
         )
 
     def is_id(self, column: Column) -> str:
@@ -115,6 +119,12 @@ class Sqlite(Engine):
             raise WhiteboxError(f"{self._path}: give `table` or `query`; it holds {names}")
         return self.dialect.quote(likely[0])
 
+    def by_id(self, name: str, sql: str) -> str:
+        # There is no hash join, and the planner may not think an index worth building.
+        self._executed(f"CREATE TEMP TABLE whitebox_{name} AS {sql}")
+        self._executed(f"CREATE UNIQUE INDEX temp.whitebox_{name}_id ON whitebox_{name} (id)")
+        return f"temp.whitebox_{name}"
+
     def columns(self, relation: str) -> list[Column]:
         cursor = self._executed(f"SELECT * FROM {relation} AS source LIMIT 0")
         return [Column(name, "text") for name, *_ in cursor.description]
@@ -148,6 +158,7 @@ class Sqlite(Engine):
                 # So that not even kill -9 leaves the copy behind.
                 path.unlink()
             self._connection.text_factory = partial(str, errors="backslashreplace")
+            self._executed("PRAGMA threads = 2")
             # Older builds lack the last two.
             self._connection.create_function("full_match", 2, _full_match, deterministic=True)
             self._connection.create_function("ceil", 1, _or_null(math.ceil), deterministic=True)

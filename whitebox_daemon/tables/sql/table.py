@@ -138,4 +138,6 @@ class SqlTable(Table):
     def _ranked(self, spec: SampleSpec, shape: Shape) -> Iterator["Rows"]:
         from whitebox_daemon.tables.sql.samples import ranked_rows
 
-        return map(ranked_rows, self._engine.arrays(self._prepared().sample(spec, shape)))
+        engine, queries = self._engine, self._prepared()
+        ranks = {side: engine.by_id(side, queries.ranks(side)) for side in SIDES}
+        return map(ranked_rows, engine.arrays(queries.sample(spec, shape, ranks)))
