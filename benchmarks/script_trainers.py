@@ -3,7 +3,9 @@
 usage: script_trainers.py TRAINER RATINGS.csv ROUNDS
 """
 
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -54,3 +56,5 @@ TRAINERS = {each.__name__: each for each in (linear, users_squared, users_by_ite
 if __name__ == "__main__":
     name, path, rounds = sys.argv[1:]
     np.save("model.npy", TRAINERS[name](pd.read_csv(path), int(rounds)))
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    print(json.dumps({"memory_bytes": int(status["VmHWM"].split()[0]) * 1024}))

@@ -83,10 +83,18 @@ class Fit:
 
     @property
     def ceilings(self) -> Array:
-        """The most that each term can cost on the table: all the growth seen, and the noise."""
-        room = self.costs - self.start + self.noise
-        ceilings: Array = np.min(room[:, None] / np.maximum(self.tried, 1e-30), axis=0)
+        """The most that each term can cost on the table: all of a trial's cost, or all that it
+        cost beyond the cheapest one.
+        """
+        room = np.concatenate([self.costs, self.costs - self.start]) + np.tile(self.noise, 2)
+        sizes = np.vstack([self.tried, self.beyond_start(self.tried)])
+        ceilings: Array = np.min(room[:, None] / np.maximum(sizes, 1e-30), axis=0)
         return ceilings
+
+    def beyond_start(self, shares: Array) -> Array:
+        """How much more of each term there is than in the cheapest trial."""
+        more: Array = np.maximum(shares - self.tried[np.argmin(self.costs)], 0)
+        return more
 
     def spread(self, shares: Array) -> tuple[float, float]:
         """The least and the most that any plausible law gives for one shape."""
@@ -143,7 +151,7 @@ class Fit:
         return np.maximum(self._least - predicted, 0) / noise
 
     def _prices(self, laws: NDArray[np.intp]) -> Array:
-        """The first term is free, so that a cost still lost in the noise is never taken for none."""
+        """The first term is free, so that a cost lost in the noise is never taken for none."""
         added = np.maximum(np.sum(laws > 0, axis=1) - 1, 0)
         rare = np.array([False, *(term.rare for term in self.terms), False])[laws]
         # Of so many terms, one that the samples barely have will often fit a stray reading.

@@ -2,47 +2,28 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from whitebox_daemon.laws.fit import Fit
 from whitebox_daemon.laws.readings import MEMORY, WALL
-from whitebox_daemon.laws.terms import Sizes, as_index, sizes_of
-from whitebox_daemon.trials.runner import LONGEST_SECONDS, Runner
+from whitebox_daemon.laws.terms import as_index, sizes_of
+from whitebox_daemon.trials.runner import Runner
 from whitebox_daemon.trials.sandbox import open_sandbox
+from whitebox_daemon.trials.script_budget import FEWEST_TRIALS, Slot, next_slot
 from whitebox_daemon.trials.script_runs import IGNORES_SAMPLE, run_script, takes_sample
-from whitebox_daemon.trials.script_samples import Candidates, Mask, limited
+from whitebox_daemon.trials.script_samples import Candidates, limited
 from whitebox_daemon.values.table import Sample, SampleSpec
 from whitebox_daemon.values.trial import Trial
 
-# Every trial pays for the script's start, so a script needs more than a built-in algorithm.
-_RETRAIN_SHARE = 0.18
-_FEWEST_TRIALS, _MOST_TRIALS = 5, 10
 _MOST_SETBACKS = 3
+_MOST_DRAWS = 8
 _FIRST_TRIAL_SECONDS = 120.0
-_CAP_SHARE = 0.85
-_BLIND_SHARE, _LAST_SHARE = 0.015, 0.06
-_STRIDE = 4
 # Up to here the table is fetched once, which spares a database a query for each sample.
 _RESERVED_RATINGS = 2_000_000
-# Of the time left for work, what the last trial gets, the one before it, and any earlier one.
-_PORTIONS = (1.0, 0.3, 0.15, 0.1)
 
 Run = Callable[[Sample, float], Trial]
-
-
-@dataclasses.dataclass(frozen=True)
-class Slot:
-    """What the next trial may take beyond the script's start."""
-
-    seconds: float
-    """If the retrain is as long as expected."""
-    most_seconds: float
-    """However long the retrain turns out."""
-    is_climbing: bool
-    """The trial is to be as large as can be, rather than to tell laws apart."""
 
 
 def run_trials(runner: Runner) -> tuple[Trial, ...]:
@@ -60,7 +41,6 @@ class Round:
         self._candidates = Candidates(self._table, runner.workload.trials.seed, limit_ids=False)
         self._trials: list[Trial] = []
         self._failures: list[Trial] = []
-        self._ids_tried = False
 
     def run(self) -> tuple[Trial, ...]:
         if self._table.ratings <= _RESERVED_RATINGS:
@@ -125,103 +105,46 @@ class Round:
 
     def _step(self) -> bool:
         """Plan and run one more trial. False when the round is over."""
-        killed = sum(trial.outcome != "done" for trial in self._trials)
-        if killed + len(self._failures) > _MOST_SETBACKS:
+        killed = [trial for trial in self._trials if trial.outcome != "done"]
+        if len(killed) + len(self._failures) > _MOST_SETBACKS:
             return False
         memory = Fit(MEMORY, self._table, self._trials)
-        fits = Fit(WALL, self._table, self._trials, memory), memory
-        slot = self._slot(fits[0])
-        if slot is None:
+        time = Fit(WALL, self._table, self._trials, memory)
+        by_id = any(term.by_id for term in (time.terms if killed else time.law + memory.law))
+        if by_id and not self._candidates.limits_ids:
+            seed = self._runner.workload.trials.seed
+            self._candidates = Candidates(self._table, seed, limit_ids=True)
+        for trial in killed:
+            self._candidates.close_beyond(trial.shape)
+
+        failed_seconds = sum(trial.wall_seconds for trial in self._failures)
+        slot = next_slot(self._runner, time, memory, self._trials, failed_seconds)
+        sample = self._choose(slot) if slot else None
+        if not (slot and sample):
             return False
+        trial = self._try(sample, slot.patience_seconds(sizes_of([sample.shape])))
+        whole = trial.shape.ratings == self._table.ratings
+        if trial.outcome == "failed":
+            if sample.spec.rating_share < 1:
+                self._candidates.close_thinned()
+            return not whole
+        return not whole or len(self._trials) < FEWEST_TRIALS
+
+    def _choose(self, slot: Slot) -> Sample | None:
         candidates, tolerance = self._candidates, 1.0
-        for _ in range(8):
-            allowed = candidates.open & self._affordable(*fits, candidates.sizes, slot, tolerance)
+        for _ in range(_MOST_DRAWS):
+            allowed = candidates.open & slot.holds(candidates.sizes, tolerance)
             if not allowed.any():
                 slot = dataclasses.replace(slot, seconds=min(2 * slot.seconds, slot.most_seconds))
                 continue
-            telling = not slot.is_climbing
-            index = (
-                candidates.most_telling(fits, allowed) if telling else candidates.broadest(allowed)
-            )
+            if slot.is_climbing:
+                index = candidates.broadest(allowed)
+            else:
+                index = candidates.most_telling([slot.time, slot.memory], allowed)
             candidates.close_near(index)
+            # Its shape was only foreseen, so hold the real one against the slot too.
             sample = self._draw(candidates.spec(index))
-            drawn = sizes_of([sample.shape])
-            if sample.shape.ratings and self._affordable(*fits, drawn, slot, 1.3)[0]:
-                return self._learn(self._try(sample, self._patience(fits[0], drawn, slot)), index)
+            if sample.shape.ratings and slot.holds(sizes_of([sample.shape]), 1.3)[0]:
+                return sample
             tolerance *= 0.7
-        return False
-
-    def _slot(self, time: Fit) -> Slot | None:
-        runner, count = self._runner, len(self._trials)
-        whole = np.ones(len(time.terms))
-        # On the low side, or one slow trial would earn the next a larger budget.
-        retrain_seconds = math.sqrt(float(time.expected(whole)) * time.spread(whole)[0])
-        in_trials = sum(trial.wall_seconds for trial in (*self._trials, *self._failures))
-        fixed_seconds = time.start + max(runner.spent_seconds - in_trials, 0) / (count + 1)
-        limit = self._budget or LONGEST_SECONDS
-        allowance = self._budget or min(_RETRAIN_SHARE * retrain_seconds, limit)
-        planned = np.clip(int(0.4 * allowance / fixed_seconds), _FEWEST_TRIALS, _MOST_TRIALS)
-        # Work much shorter than the script's start drowns in its noise.
-        clear_seconds = max(time.start, 0.1)
-        work_seconds = float(time.costs.max()) - time.start
-        is_clear = work_seconds > max(
-            1.5 * clear_seconds, _LAST_SHARE / 2 * min(retrain_seconds, limit)
-        )
-        if count >= (planned if is_clear else _MOST_TRIALS):
-            return None
-        to_go = max(planned - count, 1)
-        portion = _PORTIONS[min(to_go, len(_PORTIONS)) - 1]
-        share, most = (
-            portion * (seconds - runner.spent_seconds - to_go * fixed_seconds)
-            for seconds in (allowance, limit)
-        )
-        if limit - runner.spent_seconds < fixed_seconds + clear_seconds / 2:
-            return None
-        least = (
-            clear_seconds if to_go > 1 else max(2.5 * clear_seconds, _LAST_SHARE * retrain_seconds)
-        )
-        most = max(most, clear_seconds / 2)
-        climbing = to_go == 1 or work_seconds < clear_seconds / 2
-        return Slot(min(max(share, least), most), most, climbing)
-
-    def _affordable(
-        self, time: Fit, memory: Fit, sizes: Sizes, slot: Slot, tolerance: float
-    ) -> Mask:
-        shares = time.shares(sizes)
-        # A small share of a term costs a small share of the retrain, however large the term is.
-        # A wrong guess of time is cut short, so the rare terms aren't allowed to slow us down.
-        ceilings = time.ceilings * self._feared(time, rare=False)
-        risked = np.maximum(_BLIND_SHARE, _STRIDE * time.tried.max(axis=0))
-        allowed = np.clip(risked * ceilings, slot.seconds, slot.most_seconds)
-        in_time = np.all(shares * ceilings <= allowed * tolerance, axis=1)
-        in_time &= time.expected(shares) - time.start <= slot.seconds * tolerance
-
-        shares = memory.shares(sizes)
-        feared = np.max(shares * memory.ceilings * self._feared(memory, rare=True), axis=1)
-        growth = np.maximum(feared, memory.expected(shares) - memory.start)
-        room = self._runner.memory_cap_bytes - memory.start
-        return in_time & (growth <= room * min(_CAP_SHARE * tolerance, 1))
-
-    def _feared(self, fit: Fit, *, rare: bool) -> list[bool]:
-        """Few scripts index by raw ids, so one trial of the largest is risked to find out."""
-        return [(rare or not t.rare) and (self._ids_tried or not t.by_id) for t in fit.terms]
-
-    def _patience(self, time: Fit, drawn: Sizes, slot: Slot) -> float:
-        feared = np.max(time.shares(drawn) * time.ceilings * self._feared(time, rare=False))
-        return 3 * (time.start + max(slot.seconds, float(feared))) + 1
-
-    def _learn(self, trial: Trial, index: int) -> bool:
-        candidates, first = self._candidates, self._trials[0]
-        whole = trial.shape.ratings == self._table.ratings
-        if trial.outcome == "failed":
-            if candidates.thinned[index]:
-                candidates.open &= ~candidates.thinned
-            return not whole
-        if not self._ids_tried:
-            self._ids_tried = True
-            if trial.outcome != "done" or trial.wall_seconds > 3 * first.wall_seconds:
-                seed = self._runner.workload.trials.seed
-                self._candidates = Candidates(self._table, seed, limit_ids=True)
-        if trial.outcome != "done":
-            self._candidates.close_beyond(trial.shape)
-        return not whole or len(self._trials) < _FEWEST_TRIALS
+        return None

@@ -5,17 +5,13 @@ import ctypes
 import dataclasses
 import os
 import select
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from whitebox_daemon.trials import process
-from whitebox_daemon.trials.environment import trial_environment
 from whitebox_daemon.trials.redaction import ids_in, redact
 from whitebox_daemon.trials.runner import Interrupted, Runner
-from whitebox_daemon.trials.sandbox import Sandbox, open_sandbox, script_files, script_folder
-from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.trials.sandbox import Sandbox, script_files, script_folder
 from whitebox_daemon.values.table import Sample
 from whitebox_daemon.values.trial import Measure, Trial
 from whitebox_daemon.values.workload import Workload
@@ -36,21 +32,6 @@ _HINTS = {
 def takes_sample(workload: Workload) -> bool:
     assert workload.script
     return any(PLACEHOLDER in word for word in (*workload.script.command, *workload.env.values()))
-
-
-def check_script(workload: Workload) -> None:
-    """Raise unless a trial of it could start. Runs nothing of the script's."""
-    assert workload.script
-    folder, program = script_folder(workload), workload.script.command[0]
-    if not folder.is_dir():
-        raise WhiteboxError(f"its folder {folder} doesn't exist")
-    path = trial_environment(workload.env).get("PATH")
-    if not shutil.which(folder / program if "/" in program else program, path=path):
-        raise WhiteboxError(f"can't run {program}: it is missing or not executable")
-    if not takes_sample(workload):
-        raise WhiteboxError(f"its command needs {PLACEHOLDER} where the table's path goes")
-    with tempfile.TemporaryDirectory() as scratch, open_sandbox(workload, Path(scratch)):
-        pass
 
 
 @contextlib.contextmanager

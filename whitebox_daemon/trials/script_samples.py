@@ -22,7 +22,7 @@ _FEWEST_IDS = 120
 _FIRST_IDS, _FIRST_RATINGS = 300, 2000
 _STEPS = 32
 _RATING_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.05, 0.015)
-_ID_SHARES = (1.0, 0.6, 0.4, 0.25, 0.125, 1 / 32, 1 / 128)
+_ID_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.125, 0.06, 0.03, 0.015, 1 / 128)
 # The table's sizes as they are, with twice the users, and with twice the items.
 _GROWTHS = np.array([(1, 1, 1, 1, 1, 1, 1), (2, 1, 2, 2, 4, 2, 1), (1, 2, 2, 4, 2, 1, 2)])
 _GROWTH_WEIGHTS = (1.0, 0.25, 0.25)
@@ -43,9 +43,9 @@ def _side(
 class Candidates:
     def __init__(self, table: Shape, seed: int, *, limit_ids: bool) -> None:
         """With `limit_ids`, also samples of the low ids only."""
-        self._table, self._seed = table, seed
+        self._table, self._seed, self.limits_ids = table, seed, limit_ids
         users, items = (
-            np.unique(np.geomspace(min(_FEWEST_IDS / count, 0.25), 1, _STEPS))
+            np.unique(np.geomspace(min(_FEWEST_IDS / count, 0.25), 1, _STEPS // (1 + limit_ids)))
             for count in (table.users, table.items)
         )
         id_shares = _ID_SHARES if limit_ids else (1.0,)
@@ -65,7 +65,7 @@ class Candidates:
         self.open: Mask = (m >= min(_FEWEST_IDS, table.users / 4) / 2) & (
             n >= min(_FEWEST_IDS, table.items / 4) / 2
         )
-        self.thinned: Mask = rating < 1
+        self._thinned: Mask = rating < 1
 
     def spec(self, index: int) -> SampleSpec:
         user, item, rating, low = map(float, self._grid[:, index])
@@ -77,7 +77,7 @@ class Candidates:
         sizes = self.sizes
         ids, ratings = _FIRST_IDS * growth, _FIRST_RATINGS * growth**2
         excess = np.max([sizes.users / ids, sizes.items / ids, sizes.ratings / ratings], axis=0)
-        usable = self.open & ~self.thinned & (self._grid[3] == 1)
+        usable = self.open & ~self._thinned & (self._grid[3] == 1)
         # Leave room to grow even in a tiny table, or there would be no law to find.
         excess = np.maximum(excess, 50 * sizes.ratings / self._table.ratings / growth**2)
         merit = np.where(excess <= 1, sizes.ratings, -excess)
@@ -87,6 +87,10 @@ class Candidates:
         """Another trial so like this one would tell nothing new."""
         sizes = np.log(np.maximum(self.sizes, 1e-9))
         self.open &= np.max(np.abs(sizes - sizes[:, [index]]), axis=0) > 0.1
+
+    def close_thinned(self) -> None:
+        """Some scripts drop users with few ratings, and crash when none is left."""
+        self.open &= ~self._thinned
 
     def close_beyond(self, shape: Shape) -> None:
         """This shape cost too much, and so would any that is nearly as large in every way."""

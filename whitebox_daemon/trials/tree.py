@@ -3,7 +3,7 @@
 import re
 import time
 
-from whitebox_daemon.trials.warden import children, read_proc
+from whitebox_daemon.trials.warden import children, read_proc, threads
 
 _SIZES = re.compile(rb"\n(Vm(?:HWM|RSS|Size)|(?:Rss|Pss_)(?:Anon|File|Shmem)):\s+(\d+)")
 _SHARE_OF_A_CORE = 0.03
@@ -13,6 +13,10 @@ Sizes = dict[bytes, int]
 
 def _sizes(name: str) -> Sizes:
     return {key: int(kibibytes) * 1024 for key, kibibytes in _SIZES.findall(read_proc(name))}
+
+
+def _is_blocked(pid: int) -> bool:
+    return any(b"State:\tD" in read_proc(f"{pid}/task/{each}/status") for each in threads(pid))
 
 
 class TreeMeter:
@@ -47,7 +51,7 @@ class TreeMeter:
 
     def _walk(self) -> dict[int, Sizes]:
         tree: dict[int, Sizes] = {}
-        self.pids = []
+        known, self.pids = set(self.pids), []
         pending: list[tuple[int, Sizes]] = [(self._root, {})]
         while pending:
             parent, parent_sizes = pending.pop()
@@ -56,7 +60,8 @@ class TreeMeter:
                 self.pids.append(pid)
                 pending.append((pid, sizes))
                 # Between vfork and exec a child shows its parent's memory as its own.
-                if sizes and sizes != parent_sizes:
+                borrowed = sizes == parent_sizes and (pid not in known or _is_blocked(parent))
+                if sizes and not borrowed:
                     tree[pid] = sizes
         return tree
 

@@ -27,16 +27,17 @@ def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def threads(pid: int) -> list[str]:
+    try:
+        return os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
+    except OSError:
+        return []
+
+
 def children(pid: int) -> list[int]:
     """Each thread has its own. A process that has just ended has none."""
-    found: list[int] = []
-    try:
-        threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
-    except OSError:
-        return found
-    for thread in threads:
-        found += map(int, read_proc(f"{pid}/task/{thread}/children").split())
-    return found
+    lists = (read_proc(f"{pid}/task/{thread}/children") for thread in threads(pid))
+    return [int(child) for each in lists for child in each.split()]
 
 
 def read_proc(name: str) -> bytes:

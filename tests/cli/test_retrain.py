@@ -1,0 +1,184 @@
+import contextlib
+import os
+import pty
+import signal
+import subprocess
+import sys
+import textwrap
+
+import psutil
+import pytest
+
+from tests.support.monitoring import eventually
+from tests.support.scripts import MIB
+from tests.support.site import WHITEBOX, Site, is_alive
+from whitebox_daemon.history.reader import reading
+from whitebox_daemon.trials.guard import retrain_is_running
+
+COUNTING = """
+    import os, signal, sys, time
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
+        signal.signal(number, lambda number, frame: os.write(1, b"%d\\n" % number))
+    signal.signal(signal.SIGUSR2, lambda *_: sys.exit(0))
+    print("ready", flush=True)
+    while True:
+        time.sleep(0.01)
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+def python(source):
+    return [sys.executable, "-S", "-c", textwrap.dedent(source)]
+
+
+def runs(site):
+    with reading(site.state) as history:
+        return history.real_runs("nightly")
+
+
+@contextlib.contextmanager
+def retraining(site, command, launcher=(), **options):
+    words = [*launcher, *WHITEBOX, "retrain", "nightly", "--config", site.config_path, "--"]
+    with subprocess.Popen(
+        [*words, *command],
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=not launcher,
+        **options,
+    ) as wrapper:
+        try:
+            assert wrapper.stdout.readline() == "ready\n"
+            yield wrapper
+        finally:
+            wrapper.kill()
+
+
+def test_input_output_arguments_environment_and_exit_code_pass_through(site):
+    script = 'cat; echo "$@" "$PGPASSWORD" "${WHITEBOX_TRIAL-real}"; echo warning >&2; exit 7'
+    done = site.command(
+        *("retrain", "nightly", "--", "sh", "-c", script, "sh", "--", "--config", "--help"),
+        input="fed\n",
+        env=os.environ | {"PGPASSWORD": "made-up"},
+    )
+    assert (done.returncode, done.stdout) == (7, "fed\n-- --config --help made-up real\n")
+    assert done.stderr.startswith("warning\nwhitebox: recorded nightly: failed")
+    assert [run.outcome for run in runs(site)] == ["failed"]
+
+
+def test_the_whole_tree_is_recorded_beside_the_forecast_made_before(site):
+    site.once()
+    before = site.status()
+    source = """
+        import os, time
+        shared = b"1" * (60 << 20)
+        read, write = os.pipe()
+        children = [os.fork() or None]
+        if children[0]:
+            children.append(os.fork() or None)
+        own = b"1" * (50 << 20)
+        while time.process_time() < 0.3:
+            pass
+        os.close(write), os.read(read, 1)
+        time.sleep(1.5)
+        if all(children):
+            os.wait(), os.wait()
+    """
+    assert site.command("retrain", "nightly", "--", *python(source)).returncode == 0
+    (run,) = runs(site)
+    assert run.outcome == "succeeded"
+    assert run.peak_bytes == pytest.approx((60 + 3 * 50 + 10) * MIB, rel=0.05)
+    assert run.cpu_seconds >= 0.9
+    assert run.wall_seconds >= 1.8
+    assert run.predicted_bytes.expected == pytest.approx(before["memory_bytes"]["expected"])
+    assert run.shape.ratings == before["table"]["ratings"]
+
+
+def test_our_own_memory_is_not_counted(site):
+    site.command("retrain", "nightly", "--", "sleep", "0.5")
+    assert runs(site)[0].peak_bytes < 8 * MIB
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "outcome"),
+    [
+        (["sh", "-c", "kill -KILL $$"], 137, {"killed", "out_of_memory"}),
+        (["sh", "-c", "kill -SEGV $$"], 139, {"failed"}),
+        (["timeout", "0.05", "sleep", "600"], 124, {"timed_out"}),
+        (["/missing/train"], 127, {"failed"}),
+    ],
+)
+def test_each_ending_has_a_shells_code_and_its_outcome(site, command, code, outcome):
+    assert site.command("retrain", "nightly", "--", *command, cwd=site.folder).returncode == code
+    assert runs(site)[0].outcome in outcome
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_each_signal_arrives_once_whether_sent_to_us_or_to_the_job(site, kill):
+    with retraining(site, python(COUNTING)) as wrapper:
+        eventually(lambda: len(psutil.Process(wrapper.pid).children()) == 2)
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGUSR1, signal.SIGTERM):
+            helpers = psutil.Process(wrapper.pid).children()
+            kill(wrapper.pid, number)
+            assert wrapper.stdout.readline() == f"{number}\n"
+            if kill is os.killpg:
+                eventually(lambda: set(psutil.Process(wrapper.pid).children()) - set(helpers))  # noqa: B023
+        wrapper.send_signal(signal.SIGUSR2)
+        assert (wrapper.stdout.read(), wrapper.wait()) == ("", 0)
+    # It left politely, but only because it was told to.
+    assert runs(site)[0].outcome == "killed"
+
+
+def test_we_die_of_the_signal_that_ends_the_retrain_after_recording_it(site):
+    with retraining(site, ["sh", "-c", "echo ready; exec sleep 600"]) as wrapper:
+        assert retrain_is_running(site.state)
+        wrapper.terminate()
+        assert wrapper.wait() == -signal.SIGTERM
+    assert runs(site)[0].outcome == "killed"
+    assert not retrain_is_running(site.state)
+
+
+def test_ctrl_c_on_a_terminal_is_no_kill(site):
+    keyboard, terminal = pty.openpty()
+    command = ["sh", "-c", "echo ready; read line; echo $line; exec sleep 600"]
+    with retraining(site, command, ["setsid", "--ctty"], stdin=terminal) as wrapper:
+        os.write(keyboard, b"typed\n")
+        assert wrapper.stdout.readline() == "typed\n"
+        os.write(keyboard, b"\x03")
+        assert wrapper.wait() == -signal.SIGINT
+    os.close(keyboard), os.close(terminal)
+    assert runs(site)[0].outcome == "failed"
+
+
+def test_kill_9_reaches_the_retrain_and_frees_the_trials(site):
+    with retraining(site, ["sh", "-c", "echo ready; exec sleep 600"]) as wrapper:
+        family = psutil.Process(wrapper.pid).children()
+    eventually(lambda: not any(map(is_alive, family)) and not retrain_is_running(site.state))
+
+
+@pytest.mark.parametrize("fault", ["config", "workload", "folder", "database", "late"])
+def test_a_failure_to_record_never_fails_the_retrain(site, fault):
+    script = "echo trained"
+    if fault == "config":
+        site.config_path.write_text("tables: [")
+    elif fault == "workload":
+        site.configure(workloads={})
+    elif fault == "folder":
+        site.state.touch()
+    elif fault == "database":
+        site.state.mkdir()
+        site.database.write_text("not a database" * 100)
+    else:
+        script += "; rm -r state; touch state"
+    done = site.command("retrain", "nightly", "--", "sh", "-c", script, cwd=site.folder)
+    assert (done.returncode, done.stdout) == (0, "trained\n")
+    assert done.stderr.startswith("whitebox: this retrain is not recorded: ")
+    assert done.stderr.count("\n") == 1
+
+
+def test_a_missing_command_is_bad_usage(site):
+    done = site.command("retrain", "nightly")
+    assert (done.returncode, "-- python train.py" in done.stderr) == (2, True)
