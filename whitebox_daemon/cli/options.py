@@ -128,7 +128,7 @@ def workload_from(
     python = arguments.python
     return Workload(
         name=algorithm or "command",
-        table=str(arguments.table),
+        table=arguments.table or Path(arguments.location).name.partition("?")[0],
         algorithm=algorithm,
         params=params,
         script=script,

@@ -27,6 +27,7 @@ def setup_terms(shape: Shape) -> list[Term]:
             shape.ratings,
             f"averaging {shape.ratings:,} ratings",
             once_a_trial=True,
+            walks=BY_USER,
         ),
         Term("setup_entities", entities, f"setting up {entities:,} users and items", drifts=False),
     ]
