@@ -8,7 +8,10 @@ import pytest
 import yaml
 
 from tests.support.monitoring import DEPLOY, ROOT, program
+from whitebox_daemon import config
 from whitebox_daemon.notifiers.naming import RULES
+from whitebox_daemon.notifiers.settings import KINDS
+from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.web import listener, server
 from whitebox_daemon.web.metrics import METRICS
 
@@ -86,6 +89,30 @@ def test_the_stated_limits_are_the_real_ones():
     assert f"| {listener.MAX_CONNECTIONS} |" in text
     assert f"| {listener.CONNECTION_SECONDS:.0f} s |" in text
     assert f"| {server.MAX_REQUEST_BYTES // 1024} KiB |" in text
+
+
+def test_the_settings_in_the_docs_load(tmp_path):
+    blocks = re.findall(r"```yaml\n(.+?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
+    (tmp_path / "config.yaml").write_text("".join(blocks))
+    loaded = config.load(tmp_path / "config.yaml")
+    assert [notifier.kind for notifier in loaded.notifiers] == list(KINDS)
+    assert loaded.web.tls.client_ca_file and loaded.web.basic_auth.password.credential
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "tls:",
+        "tls: {}",
+        "tls: {cert_file: a}",
+        "basic_auth:",
+        "basic_auth: {username: a, password: }",
+    ],
+)
+def test_a_guard_that_is_half_written_is_refused_and_not_dropped(tmp_path, guard):
+    (tmp_path / "config.yaml").write_text(guard)
+    with pytest.raises(WhiteboxError, match=guard.partition(":")[0]):
+        config.load(tmp_path / "config.yaml")
 
 
 def test_the_dashboard_is_what_its_script_builds():

@@ -22,7 +22,11 @@ def dashboard_queries():
         if variable["type"] == "query":
             series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
             expressions.append(f"{series} unless on ({label}) vector(0)")  # Those with the label.
-    for name, value in {"$instance": ".+", "$workload": "nightly", "$__rate_interval": "1m"}.items():
+    for name, value in {
+        "$instance": ".+",
+        "$workload": "nightly",
+        "$__rate_interval": "1m",
+    }.items():
         expressions = [each.replace(name, value) for each in expressions]
     return expressions
 

@@ -4,10 +4,9 @@ import threading
 from dataclasses import dataclass
 
 from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
-from prometheus_client.samples import Sample
 
 from whitebox_daemon.values.status import Snapshot
-from whitebox_daemon.web.metrics import METRICS, Definition, Series
+from whitebox_daemon.web.metrics import METRICS, Definition, Labels
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -20,36 +19,36 @@ class _OneFamily:
         return [self.family]
 
 
-def _format(definition: Definition, series: list[Series]) -> tuple[bytes, list[bytes]]:
-    """The family's HELP and TYPE, and a line for each series."""
+def _spell(definition: Definition, series: list[Labels]) -> tuple[bytes, dict[Labels, bytes]]:
+    """The family's HELP and TYPE lines, and each series' line up to its value."""
     family = Metric(definition.name.removesuffix("_total"), definition.help, definition.kind)
-    family.samples = [
-        Sample(definition.name, dict(zip(definition.labels, each[:-1], strict=True)), each[-1])
-        for each in series
-    ]
+    label_names = definition.labels
+    for labels in series:
+        family.add_sample(definition.name, dict(zip(label_names, labels, strict=True)), 0)
     help_line, type_line, *lines, _ = generate_latest(_OneFamily(family)).split(b"\n")
-    return help_line + b"\n" + type_line, lines
+    names = (line.rpartition(b" ")[0] for line in lines)
+    return help_line + b"\n" + type_line, dict(zip(series, names, strict=True))
 
 
 class Exposition:
-    """Formatting is most of a scrape's cost and few values change between scrapes, so only those
-    are formatted again.
+    """Checking and escaping names is most of prometheus-client's time, too much for hundreds of
+    workloads at every scrape. So it spells each series once, and the spelling is kept.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._lines: dict[str, dict[Series, bytes]] = {}
+        self._names: dict[str, dict[Labels, bytes]] = {each.name: {} for each in METRICS}
 
     def render(self, snapshot: Snapshot) -> bytes:
-        output = []
         with self._lock:
-            for definition in METRICS:
-                series = definition.series(snapshot)
-                known = self._lines.get(definition.name, {})
-                changed = [each for each in series if each not in known]
-                heading, lines = _format(definition, changed)
-                known.update(zip(changed, lines, strict=True))
-                current = self._lines[definition.name] = {each: known[each] for each in series}
-                if current:
-                    output += [heading, *current.values()]
-        return b"\n".join([*output, generate_latest(PROCESS_COLLECTOR)])
+            lines = [line for each in METRICS for line in self._lines(each, snapshot)]
+        return b"\n".join([*lines, generate_latest(PROCESS_COLLECTOR)])
+
+    def _lines(self, definition: Definition, snapshot: Snapshot) -> list[bytes]:
+        values, names = definition.series(snapshot), self._names[definition.name]
+        heading, new = _spell(definition, [labels for labels in values if labels not in names])
+        names |= new
+        if len(names) > len(values):
+            self._names[definition.name] = {labels: names[labels] for labels in values}
+        lines = [b"%s %r" % (names[labels], float(value)) for labels, value in values.items()]
+        return [heading, *lines] if lines else []

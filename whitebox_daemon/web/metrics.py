@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any, Literal, get_args
 
 from whitebox_daemon.values.cost import Verdict
 from whitebox_daemon.values.status import Snapshot, WorkloadStatus
 from whitebox_daemon.web import figures
 
-Series = tuple[Any, ...]
-"""The labels' values, then the number."""
+Labels = tuple[str, ...]
+"""The values of a series' labels."""
 Reader = Callable[[Any], Any]
 
 _VERDICTS = get_args(Verdict)
@@ -35,30 +34,36 @@ class Definition:
     def labels(self) -> tuple[str, ...]:
         return tuple(name for name in (self.scope, self.label) if name and name != "daemon")
 
-    def series(self, snapshot: Snapshot) -> list[Series]:
+    def series(self, snapshot: Snapshot) -> dict[Labels, float]:
         """Unknown values are left out, since 0 would read as a retrain that costs nothing."""
         subjects: Mapping[str, object] = {
             "workload": snapshot.workloads,
             "table": snapshot.tables,
             "daemon": {"": snapshot},
         }[self.scope]
-        found: list[Series] = [(name, self.read(subject)) for name, subject in subjects.items()]
-        if self.label:
-            found = [(name, *pair) for name, values in found for pair in (values or {}).items()]
-        first = self.scope == "daemon"
-        return [each[first:] for each in found if each[-1] is not None and math.isfinite(each[-1])]
+        found: dict[Labels, float] = {}
+        for name, subject in subjects.items():
+            if (reading := self.read(subject)) is None:
+                continue
+            if self.label:
+                for label, value in reading.items():
+                    if value is not None and math.isfinite(value):
+                        found[name, label] = value
+            elif math.isfinite(reading):
+                found[() if subject is snapshot else (name,)] = reading
+        return found
 
 
-def _path(path: str, first: Reader = lambda subject: subject) -> Reader:
+def _path(path: str, first: Reader | None = None) -> Reader:
     """Read a dotted path, which is unknown if any step of it is."""
-    steps = [attrgetter(name) for name in path.split(".")]
+    steps = path.split(".")
 
     def read(subject: Any) -> Any:
-        value = first(subject)
+        value = first(subject) if first else subject
         for step in steps:
             if value is None:
                 break
-            value = step(value)
+            value = getattr(value, step)
         return value
 
     return read
