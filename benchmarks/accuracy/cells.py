@@ -67,6 +67,13 @@ SURPRISE = [
     _surprise("generated-6m", "SlopeOne"),
     _surprise("generated-3m-text", "SlopeOne"),
     _surprise("generated-3m-text", "CoClustering", n_epochs=10),
+    # Short retrains, so that every algorithm meets two real tables.
+    _surprise("ml-1m", "NormalPredictor"),
+    _surprise("tweetings-337k", "NormalPredictor"),
+    _surprise("goodbooks-981k", "BaselineOnly"),
+    _surprise("tweetings-142k", "BaselineOnly"),
+    _knn("goodbooks-298k", "KNNBaseline", "msd", user_based=True),
+    _knn("ml-latest-small", "KNNWithZScore", "pearson", user_based=True),
 ]
 
 # Every third cell was kept out of tuning, and is reported apart.

@@ -89,12 +89,14 @@ def test_a_library_that_cannot_be_imported(tmp_path):
     assert "built against another NumPy" in result["reason"]
 
 
-def test_surprises_own_reader_and_parquet(tmp_path):
+def test_surprises_own_reader_needs_no_pandas_and_reads_no_parquet(tmp_path):
     frame = generate_ratings(100, 50, 1000)
     frame.to_parquet(tmp_path / "ratings.parquet")
     by_pandas = estimate(tmp_path / "ratings.parquet", "surprise.SVD")
-    by_reader = estimate(tmp_path / "ratings.parquet", "surprise.SVD", "--loader", "surprise")
+    by_reader = estimate(saved(tmp_path, frame), "surprise.SVD", "--loader", "surprise")
     assert by_reader["memory_bytes"]["high"] < by_pandas["memory_bytes"]["low"]
+    refused = estimate(tmp_path / "ratings.parquet", "surprise.SVD", "--loader", "surprise")
+    assert "can't read Parquet" in refused["reason"]
 
 
 def test_a_terminal_shows_progress_and_then_the_verdict(tmp_path):

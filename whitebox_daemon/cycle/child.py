@@ -1,6 +1,6 @@
 """The process that scans and samples one table and runs its trials.
 
-DuckDB, pandas and a JVM never give their memory back, and can't all be interrupted. Here they end
+Arrow, pandas and a JVM never give their memory back, and can't all be interrupted. Here they end
 with the work. Standard input closes when the daemon is done with this process or dies, even by
 kill -9; trials are then killed and samples removed.
 """

@@ -88,7 +88,9 @@ def fingerprint(workload: Workload) -> str:
     env = trial_environment(workload.env)
     tuning = sorted(pair for pair in env.items() if _TUNING_VARIABLE.fullmatch(pair[0]))
     machine = [_processor(), len(os.sched_getaffinity(0)), tuning]
-    method = [workload.model, workload.predict_rmse, workload.trials.seed]
+    limits = workload.trials
+    method = [workload.model, workload.predict_rmse, limits.seed]
+    method += [limits.upper_share, limits.accuracy_threshold]
     parts = [workload.definition, _software(workload, env), machine, method]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 

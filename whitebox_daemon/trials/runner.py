@@ -19,8 +19,8 @@ from whitebox_daemon.values.workload import Workload
 Predict = Callable[[Workload, Shape, Evidence | None], Cost]
 
 # With the scan and the command's own start, a first forecast costs 4 s and 5% of the retrain.
-BASE_SECONDS = 3.2
-RETRAIN_SHARE = 0.04
+BASE_SECONDS = 3.5
+RETRAIN_SHARE = 0.045
 LONGEST_SECONDS = 480.0
 
 

@@ -53,6 +53,8 @@ def dataset_of(frame: Any) -> Any:
 def load(job: Any, meter: Meter) -> Loaded:
     import surprise
 
+    if job.loader == "surprise" and job.path.endswith(".parquet"):
+        raise ValueError("Surprise's own reader can't read Parquet; use the loader pandas")
     ratings = job.shape.ratings
     with meter.measuring("read", ratings):
         if job.loader == "pandas":
