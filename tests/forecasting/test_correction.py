@@ -31,7 +31,7 @@ def test_one_run_is_followed_with_about_fifteen_percent_to_spare(svd):
     time = multiples(svd, svd.run(1, time=2))
     assert time.expected == pytest.approx(2)
     assert 2 * 1.1 < time.high < 2 * 1.2
-    assert "corrected by real runs" in svd.forecast(svd.run(1, time=2)).reason
+    assert "real runs took 2.00 times the time" in svd.forecast(svd.run(1, time=2)).reason
 
 
 def test_runs_that_agree_beat_the_last_one_alone(svd):

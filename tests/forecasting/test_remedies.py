@@ -104,6 +104,15 @@ def test_a_table_too_large_to_load_is_given_a_window(tmp_path):
     assert 0.95 * window.most < (stamps > stamps.max() - days * DAY).sum() < 1.005 * window.most
 
 
+def test_a_top_n_model_is_told_its_most_factors(tmp_path):
+    params = {"factors": 512, "iterations": 1, "num_threads": 1}
+    bpr = tried_on(
+        tmp_path, (40_000, 200, 90_000), "implicit.BayesianPersonalizedRanking", params, Quota()
+    )
+    quota = Quota(memory_bytes=round(0.8 * bpr.forecast().cost.memory_bytes.expected))
+    assert followed(bpr, tmp_path, quota=quota)["parameter"].params["factors"] < 512
+
+
 def test_advice_that_caused_a_kill_changes(tmp_path):
     """KRR 110 and VPA 6236. The retrain has more factors than the config says."""
     svd = tried_on(tmp_path, (6000, 3000, 20_000), "surprise.SVD", {"n_epochs": 1}, Quota())

@@ -20,6 +20,8 @@ _SIZE_DOUBT = 0.2
 """The error that a run is charged with when its table is nothing like today's."""
 _SECOND_HAND_TRUST = 0.75
 _VAGUE_FACTOR = 1.5
+"""A model whose `high` is this far up is a guess, and no miss of it teaches anything."""
+_VOTERS = 3
 _ODD_SIGMAS = 3.0
 
 
@@ -31,12 +33,14 @@ class Observation(NamedTuple):
     def miss(self) -> float:
         return math.log(self.real / self.modelled.expected)
 
-    @property
-    def refutes_model(self) -> bool:
-        """Under other settings, a smaller miss is only the error of carrying the trials there."""
-        model = self.modelled
-        sharp = model.high <= _VAGUE_FACTOR * model.expected
-        return sharp and not model.low <= self.real <= model.high
+
+def refute_model(runs: Sequence[Observation]) -> bool:
+    """Whether the latest runs under other settings fell outside the bounds that the model gave."""
+    votes = [
+        model.high <= _VAGUE_FACTOR * model.expected and not model.low <= real <= model.high
+        for model, real in runs[:_VOTERS]
+    ]
+    return 2 * sum(votes) > len(votes)
 
 
 @dataclass(frozen=True)

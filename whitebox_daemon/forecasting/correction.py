@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from whitebox_daemon.forecasting.anchor import Anchor, Observation, fit_anchor
+from whitebox_daemon.forecasting.anchor import Anchor, Observation, fit_anchor, refute_model
 from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.forecasting.growth import ShapeRange
-from whitebox_daemon.forecasting.kills import AS_MUCH, Floor, has_as_much, least_needed, ran_out_of
+from whitebox_daemon.forecasting.kills import Floor, has_as_much, standing_floors
 from whitebox_daemon.forecasting.resources import GAUGES, MEMORY, TIME, Gauge
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.forecast import RealRun
@@ -38,10 +38,14 @@ class CorrectedModel:
         self.own_runs = [run for run in newest_first if run.definition == self._definition]
         self._successes = self._comparable([r for r in newest_first if r.outcome == "succeeded"])
         # Kills come first, so that a night of crashes can't push one out.
-        unfinished = [run for run in newest_first if run.outcome != "succeeded"]
-        self._unfinished = self._comparable(sorted(unfinished, key=lambda r: r.outcome == "failed"))
+        others = [run for run in newest_first if run.outcome != "succeeded"]
+        unfinished = self._comparable(sorted(others, key=lambda run: run.outcome == "failed"))
+        self._has_runs = bool(self._successes or unfinished)
         self.anchors = {gauge.name: self._anchor(gauge) for gauge in GAUGES}
-        self._floors = {gauge.name: self._standing_floors(gauge) for gauge in GAUGES}
+        self._floors = {
+            gauge.name: standing_floors(gauge, unfinished, self._successes, workload.quota)
+            for gauge in GAUGES
+        }
 
     def _comparable(self, runs: list[RealRun]) -> list[tuple[RealRun, Cost]]:
         """The first few runs that differ in parameters at most, with the model's cost of each."""
@@ -67,33 +71,9 @@ class CorrectedModel:
             if (modelled := gauge.estimate(cost)) and (real := gauge.used(run)):
                 same = run.definition == self._definition and run.fingerprint in (None, fingerprint)
                 (first_hand if same else second_hand).append(Observation(modelled, real))
-        refuted = second_hand and 2 * sum(run.refutes_model for run in second_hand[:3]) > len(
-            second_hand[:3]
-        )
-        runs = first_hand or (second_hand if refuted else [])
+        runs = first_hand or (second_hand if refute_model(second_hand) else [])
         now = runs and gauge.estimate(predict(self.workload, self.shape, self.evidence))
         return fit_anchor(gauge, runs, now.expected, bool(first_hand)) if now else None
-
-    def _standing_floors(self, gauge: Gauge) -> list[Floor]:
-        """From unfinished runs that no later success, at least as costly, has answered."""
-        floors = []
-        for run, cost in self._unfinished:
-            modelled = gauge.estimate(cost)
-            later = [
-                each for each in self._successes if each[0].finished_seconds > run.finished_seconds
-            ]
-            if modelled:
-                costs = filter(None, (gauge.estimate(cost) for _, cost in later))
-                answered = any(each.expected >= AS_MUCH * modelled.expected for each in costs)
-            else:
-                answered = any(has_as_much(each.shape, run) for each, _ in later)
-            least = least_needed(gauge, run, self.workload.quota)
-            if least and not answered:
-                ran_out = ran_out_of(gauge, run, self.workload.quota)
-                floors.append(
-                    Floor(run, least, ran_out, modelled.expected if modelled else None, bool(later))
-                )
-        return floors
 
     def binding_floor(self, gauge: Gauge, shape: Shape) -> Floor | None:
         """The highest that holds as it is: from this very retrain, on no more data than `shape`."""
@@ -131,7 +111,7 @@ class CorrectedModel:
     def cost(self, shape: Shape, variant: Workload | None = None) -> Cost:
         """Only time and memory are corrected, which is all that a search needs: see `in_full`."""
         cost = predict(variant or self.workload, shape, self.evidence)
-        if not (self._successes or self._unfinished):
+        if not self._has_runs:
             return cost
         same = variant is None
         time, memory = (self._corrected(gauge, cost, shape, same) for gauge in (TIME, MEMORY))
@@ -146,14 +126,11 @@ class CorrectedModel:
         widened: dict[str, Any] = {}
         for gauge in GAUGES:
             middle, bottom, top = (gauge.estimate(each) for each in (cost, low, high))
-            widened[gauge.field] = (
-                middle
-                and bottom
-                and top
-                and Estimate(
-                    middle.expected, min(bottom.low, middle.low), max(top.high, middle.high)
-                )
-            )
+            if middle and bottom and top:
+                lowest, highest = min(bottom.low, middle.low), max(top.high, middle.high)
+                widened[gauge.field] = Estimate(middle.expected, lowest, highest)
+            else:
+                widened[gauge.field] = None
         return replace(cost, **widened)
 
     def in_full(self, shapes: ShapeRange) -> Cost:

@@ -9,13 +9,14 @@ from whitebox_daemon.forecasting.energy import energy_and_price
 from whitebox_daemon.forecasting.freshness import since_last_retrain
 from whitebox_daemon.forecasting.growth import ShapeRange, changes, fit_growth
 from whitebox_daemon.forecasting.kills import find_bar
+from whitebox_daemon.forecasting.neighbors import advice_for, remedy_of
 from whitebox_daemon.forecasting.quality import predict_rmse
 from whitebox_daemon.forecasting.reason import explain
 from whitebox_daemon.forecasting.remedies import find_remedies
 from whitebox_daemon.forecasting.reshape import scaled
 from whitebox_daemon.forecasting.schedule import coming_run
 from whitebox_daemon.forecasting.verdict import judge
-from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun
+from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun, Remedy
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
@@ -31,7 +32,10 @@ def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool
     bar = find_bar(workload, shape, model.own_runs)
     if bar and verdict == "fits":
         verdict = "at_risk"
-    in_trouble = verdict in ("at_risk", "over")
+    neighbors = advice_for(workload, shape, model.evidence, cost)
+    remedies: tuple[Remedy, ...] = (remedy_of(neighbors, workload),) if neighbors else ()
+    if verdict in ("at_risk", "over"):
+        remedies += find_remedies(model, target.high, cost, bar)
     energy_kwh, price = energy_and_price(cost, workload.tariff)
     return Forecast(
         timestamp_seconds=now,
@@ -41,7 +45,8 @@ def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool
         quota=workload.quota,
         verdict=verdict,
         reason=explain(model, shape, cost, bar, exported),
-        remedies=find_remedies(model, target.high, cost, bar) if in_trouble else (),
+        remedies=remedies,
+        neighbors=neighbors,
         rmse=predict_rmse(workload, shape, model.evidence) if workload.predict_rmse else None,
         energy_kwh=energy_kwh,
         price=price,
