@@ -163,7 +163,7 @@ def _conditions(results: Results) -> str:
     )
     if every := [series for cell in SURPRISE if (series := series_of(cell))]:
         trials = [trial for series in every for trial in series.trials]
-        again = sum(sum(each.name == "fit" for each in trial.measures) > 1 for trial in trials)
+        again = sum(len(trial.measured("fit")) > 1 for trial in trials)
         budget = max(series.budget_seconds for series in every)
         text += (
             f" The paper's budget for repeats was {budget:.0f} s a cell, which let {again} of its "

@@ -39,7 +39,7 @@ class Mebibytes(NamedTuple):
 
 def seconds_of(trial: Trial, clock: str = "wall_seconds") -> Seconds:
     """The first fit is discarded, unless the budget allowed no other. Freeing counts as loading."""
-    fits = [getattr(each, clock) for each in trial.measures if each.name == "fit"]
+    fits = [getattr(each, clock) for each in trial.measured("fit")]
     start = sum(getattr(each, clock) for each in trial.measures if each.name in ("start", "exit"))
     load = sum(getattr(each, clock) for each in trial.measures) - start - sum(fits)
     return Seconds(start, load, fmean(fits[1:] or fits))

@@ -54,7 +54,7 @@ def _climb(runner: Runner, deadline: float) -> list[Trial]:
         # A small sample can fail where a larger one doesn't, so only a kill ends the climb.
         if share >= 1 or trial.outcome in ("timed_out", "out_of_memory"):
             break
-        fit_seconds = sum(each.wall_seconds for each in trial.measures if each.name == "fit")
+        fit_seconds = sum(each.wall_seconds for each in trial.measured("fit"))
         allowed = max(_LEAST_SECONDS, _FIT_SHARE * fit_seconds / share)
         end = (
             deadline if runner.workload.trials.budget_seconds else min(deadline, started + allowed)
