@@ -141,6 +141,7 @@ def test_a_webhook_that_fails_or_hangs_gets_its_alert_once_it_is_back(site, rece
 def test_a_table_that_goes_away_leaves_a_stale_forecast_and_recovers(site):
     with site.daemon() as daemon:
         daemon.wait_for_verdict("fits")
+        made = daemon.metric("forecast_timestamp_seconds")
         site.table.unlink()
         daemon.wait_for_verdict("unknown")
         status = site.status()
@@ -149,6 +150,7 @@ def test_a_table_that_goes_away_leaves_a_stale_forecast_and_recovers(site):
         site.table.write_text("user,item,rating\n" + "1,,\n" * 50)
         daemon.wait_for_log("ERROR", times=2)
         assert daemon.has_verdict("unknown") and is_healthy(daemon)
+        assert daemon.metric("forecast_timestamp_seconds") == made
 
         site.write(site.written + 10)
         daemon.wait_for_verdict("fits")

@@ -25,40 +25,31 @@ Check = Callable[[], object]
 def problems(config: Config) -> Iterator[str]:
     """One line for each, naming its key."""
     withhold(config.secret_variables)
-    faulty: list[str] = []
+    # Only the unit is given its credentials, so from a shell what needs one can't be checked.
+    in_unit = "CREDENTIALS_DIRECTORY" in os.environ
+    lacking = [key for key, secret in config.secrets.items() if secret.credential and not in_unit]
     for key, check in _checks(config):
         # A table or notifier whose secret is missing would only say so again.
-        if any(earlier.startswith(f"{key}.") for earlier in faulty):
+        if any(f"{missing}.".startswith(f"{key}.") for missing in lacking):
             continue
         try:
             check()
         except (WhiteboxError, OSError) as error:
-            faulty.append(key)
+            lacking.append(key)
             yield f"{config.path}: {key}: {str(error).removeprefix(f'{key}: ')}"
 
 
 def _checks(config: Config) -> Iterator[tuple[str, Check]]:
     yield "state_dir", partial(_state_dir, config.state_dir)
     for key, secret in config.secrets.items():
-        # Only the unit is given its credentials, so from a shell there is nothing to check.
-        if secret.credential and "CREDENTIALS_DIRECTORY" not in os.environ:
-            continue
         yield key, secret.reveal
     for name, table in config.tables.items():
-        if not _needs_the_unit(config, f"tables.{name}"):
-            yield f"tables.{name}" + (".path" if table.path else ""), partial(_table, table)
+        yield f"tables.{name}" + (".path" if table.path else ""), partial(_table, table)
     yield from _workload_checks(config)
     for index, notifier in enumerate(config.notifiers):
-        if not _needs_the_unit(config, f"notifiers[{index}]"):
-            yield f"notifiers[{index}]", partial(notifiers.check, notifier)
+        yield f"notifiers[{index}]", partial(notifiers.check, notifier)
     if config.web.tls:
         yield "tls", partial(tls_context, config.web.tls)
-
-
-def _needs_the_unit(config: Config, section: str) -> bool:
-    return "CREDENTIALS_DIRECTORY" not in os.environ and any(
-        secret.credential for key, secret in config.secrets.items() if key.startswith(f"{section}.")
-    )
 
 
 def _workload_checks(config: Config) -> Iterator[tuple[str, Check]]:

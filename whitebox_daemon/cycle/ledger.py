@@ -137,9 +137,11 @@ class Ledger:
                     tracker.load_runs(history)
         if (shape := self.table.status.shape) is None:
             return []
-        untried = any(tracker.evidence is None for tracker in self.trackers)
+        # While the table can't be read its last forecasts stay, with the date that they have.
+        trackers = informed if self.table.status.error else self.trackers
+        untried = any(tracker.evidence is None for tracker in trackers)
         obstacle = self._shared.obstacle() if untried else None
-        behind = [tracker for tracker in self.trackers if tracker.is_behind(shape, obstacle, now)]
+        behind = [tracker for tracker in trackers if tracker.is_behind(shape, obstacle, now)]
         if not behind:
             return []
         with reading(state_dir) as history:

@@ -65,7 +65,7 @@ def workload_status(
     """Not yet aged. `later_runs` are those recorded after the forecast was made."""
     shape = table.status.shape
     if record is None or shape is None:
-        reason = table.status.error or "There is no forecast yet; `whitebox run` makes one."
+        reason = "There is no forecast yet; `whitebox run` makes one."
     elif record.basis != basis_of(workload, table.source):
         reason = "The last forecast was made for other parameters; the daemon needs a reload."
     elif record.forecast.shape != shape:
@@ -81,7 +81,7 @@ def workload_status(
             trial_seconds=record.trial_seconds,
             table_error=table.status.error,
         )
-    forecast = staleness.no_forecast(workload, shape, now, reason)
+    forecast = staleness.no_forecast(workload, shape, now, table.status.error or reason)
     return WorkloadStatus(workload, forecast, table_error=table.status.error)
 
 

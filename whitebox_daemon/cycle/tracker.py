@@ -1,6 +1,7 @@
 """One workload in the daemon: which trials it can use, when it needs more, and its forecast."""
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -35,6 +36,7 @@ class Tracker:
         self._retry = Backoff(first_retry_seconds, self._refit_seconds, factor=4)
         self._plan = digest(workload.trials)
         self._fingerprint: str | None = None
+        self._probe_at = 0.0
         self._broken: str | None = None
         """Why the workload's interpreter can't be asked for a fingerprint."""
         self._setback: str | None = None
@@ -57,9 +59,13 @@ class Tracker:
 
     def probe(self) -> None:
         """Notice a new library, Python or processor."""
+        if (started := time.monotonic()) < self._probe_at:
+            return
         try:
             self._fingerprint, self._broken = fingerprint(self.workload), None
         except (WhiteboxError, OSError) as error:
+            # An interpreter that hangs would otherwise hold up every poll of its table.
+            self._probe_at = started + 20 * (time.monotonic() - started)
             if str(error) != self._broken:
                 self._fail(str(error))
             self._fingerprint, self._broken = None, str(error)
