@@ -40,9 +40,11 @@ def _mount_points() -> list[Path]:
 
 
 def _existing(folders: Sequence[Path | str]) -> list[Path]:
+    """Outermost first, without the root and without those that we can't look into."""
     real = {Path(os.path.realpath(folder)) for folder in folders}
+    # With its slash, a path to anything but a folder fails the test.
     return sorted(
-        each for each in real if each.parents and os.access(each / ".", os.R_OK | os.X_OK)
+        each for each in real if each.parents and os.access(f"{each}/", os.R_OK | os.X_OK)
     )
 
 
@@ -83,14 +85,13 @@ class Sandbox:
         own = _own_folders(workload)
         self._shadows = {} if os.geteuid() == 0 else _shadows(own, scratch, stack)
         temporary = ["/tmp", "/var/tmp", "/dev/shm", environment.get("TMPDIR") or "/tmp"]
-        self._folders = _existing([*own, *temporary])
         # Libraries keep caches at home, and Surprise makes a folder there as it is imported.
-        home = _existing([environment.get("HOME") or os.path.expanduser("~")])  # noqa: PTH111
-        self._homeless = False
-        needed, self._folders = self._folders, _existing([*self._folders, *home])
-        probe = self._probe() if home else None
-        if not probe or probe.error:
-            self._folders, self._homeless = needed, True
+        self._home = _existing([environment.get("HOME") or os.path.expanduser("~")])  # noqa: PTH111
+        self._folders: list[Path | str] = [*own, *temporary]
+        probe = self._probe()
+        if probe.error and self._home:
+            # Not every file system can lie under an overlay, and a script may do without this one.
+            self._home = []
             probe = self._probe()
         if probe.error:
             raise _refusal(_explain(probe.error))
@@ -103,7 +104,9 @@ class Sandbox:
             words += ["--dev-bind", device, device]
         covered: list[Path] = []
         # Scripts keep what they derive from a table beside it.
-        for folder in _existing([*self._folders, *([sample.parent] if sample else [])]):
+        for folder in _existing(
+            [*self._folders, *self._home, *([sample.parent] if sample else [])]
+        ):
             # A file can't be renamed from one mount to another, so use as few as will do.
             if folder in self._shadows or not any(self._reaches(each, folder) for each in covered):
                 words += self._overlay(folder, self._shadows.get(folder), folder)
@@ -113,7 +116,7 @@ class Sandbox:
         if sample:
             # Not through an overlay, which would hide from us whether the script opens it.
             words += ["--ro-bind", sample.resolve(), sample.resolve()]
-        if self._homeless:
+        if not self._home:
             words += ["--setenv", "HOME", "/tmp"]
         return [*map(str, words), "--chdir", str(script_folder(self._workload)), "--", *command]
 

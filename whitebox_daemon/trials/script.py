@@ -137,9 +137,8 @@ class Round:
             if not allowed.any():
                 slot = dataclasses.replace(slot, seconds=min(2 * slot.seconds, slot.most_seconds))
                 continue
-            if slot.is_climbing:
-                index = candidates.broadest(allowed)
-            else:
+            index = candidates.broadest(allowed)
+            if not (slot.is_climbing and candidates.outgrows(index, slot.memory)):
                 index = candidates.most_telling([slot.time, slot.memory], allowed)
             candidates.close_near(index)
             # Its shape was only foreseen, so hold the real one against the slot too.

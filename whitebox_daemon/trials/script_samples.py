@@ -108,6 +108,11 @@ class Candidates:
         merit += np.log(self._grid[3]) + 0.1 * np.log(self._grid[2])
         return int(np.argmax(np.where(allowed, merit, -np.inf)))
 
+    def outgrows(self, index: int, fit: Fit) -> bool:
+        """Whether it has clearly more of some term than any trial so far."""
+        shares = fit.shares(Sizes(*(each[[index]] for each in self.sizes)))
+        return bool(np.any(shares > 1.5 * fit.tried.max(axis=0)))
+
     def most_telling(self, fits: Sequence[Fit], allowed: Mask) -> int:
         """The sample whose cost would best settle what the rival laws disagree on: the cost of
         the table, and of the table with more users or more items.
