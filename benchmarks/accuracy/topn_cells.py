@@ -15,6 +15,6 @@ TOP_N = [
     Cell("ml-1m", "lightfm.LightFM", {"loss": "warp", "no_components": 30, "epochs": 15}),
     Cell("goodbooks-981k", "lightfm.LightFM", {"loss": "warp-kos", "epochs": 15, "num_threads": 2}),
     Cell("gowalla", "lightfm.LightFM", {"loss": "bpr", "no_components": 20, "epochs": 15}),
-    Cell("generated-6m", "topn.SLIM", {"l1": 100}),
+    Cell("generated-6m", "topn.SLIM", {"l1": 50, "threads": 1}),
     Cell("generated-20m", "topn.ItemKNN", {"k": 20, "binary": False}),
 ]

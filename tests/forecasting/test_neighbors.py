@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whitebox_daemon.forecasting.neighbors import advice_for, advise, remedy_of
+from whitebox_daemon.forecasting.neighbors import advice_for, advise, exact_seconds, remedy_of
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.neighbors import Approximation, NeighborStudy
 from whitebox_daemon.values.table import Shape
@@ -63,12 +63,19 @@ def test_the_best_recall_that_fits_is_advised(quota, recall, still_over):
         (study_of(setting(0.8, 0.25)), "at best 0.25x its speed"),
         (study_of(setting(0.8, 3, p_value=0.01)), "lowers the hit rate significantly"),
         (replace(STUDY, folds=2), "the budget ended"),
+        (replace(STUDY, exact_seconds=1e-4), "too quick"),
+        (replace(STUDY, users=10), "10 users are too few"),
     ],
 )
 def test_advice_for_exact_says_why(study, why):
     advice = advise(study, SHAPE, 100, None)
     assert advice.choice is None
     assert why in advice.text
+
+
+def test_a_sample_that_missed_the_heaviest_users_is_scaled_by_pairs():
+    assert exact_seconds(replace(STUDY, user_degree_squares=5e6), SHAPE) == 4
+    assert exact_seconds(replace(STUDY, user_degree_squares=1e5), SHAPE) == 100
 
 
 def test_a_workloads_graph_gets_what_loading_leaves_of_the_quota():

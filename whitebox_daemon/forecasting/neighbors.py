@@ -18,17 +18,26 @@ from whitebox_daemon.worker import algorithms
 
 _LEAST_SPEEDUP = 1.2
 """A smaller gain is within what timing, and carrying it from a sample, can get wrong."""
+_SHORTEST_SECONDS = 0.005
+"""A quicker graph is mostly the overhead of calling it."""
+_FEWEST_USERS = 100
+"""With fewer, the test would pass almost any loss of hits."""
 
 
 def exact_seconds(study: NeighborStudy, shape: Shape) -> float:
-    """On the whole table and one thread. A sample has some of the users, and each adds alike."""
-    return study.exact_seconds * max(1.0, shape.ratings / study.ratings)
+    """On the whole table and one thread. By pairs too: a sample can miss the heaviest users."""
+    pairs = shape.user_degree_squares / (study.user_degree_squares or shape.user_degree_squares)
+    return study.exact_seconds * max(1.0, shape.ratings / study.ratings, pairs)
 
 
 def _usable(study: NeighborStudy) -> tuple[list[Approximation], str]:
     """The settings that may be advised, or none and why."""
     if study.folds < FOLDS:
         return [], "the budget ended before approximations could be tested"
+    if study.exact_seconds < _SHORTEST_SECONDS:
+        return [], "at this size it is too quick for a saving to be measured"
+    if study.users < _FEWEST_USERS:
+        return [], f"{study.users} users are too few to compare hit rates"
     close = [each for each in study.approximations if each.recall >= LEAST_RECALL]
     if not close:
         return [], f"no approximation reached {LEAST_RECALL:.0%} recall within the budget"

@@ -5,6 +5,7 @@ the same on any number of threads.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,11 @@ from whitebox_daemon.neighbors.heaps import (
     Heaps,
     best_first,
     empty_heaps,
-    fork,
-    join,
+    fill,
     offer_pair,
 )
 from whitebox_daemon.neighbors.ratings import Ratings
-from whitebox_daemon.neighbors.threads import ranges, share
+from whitebox_daemon.neighbors.threads import ranges
 
 _SETTLED_SHARE = 0.0001
 """A round that changes less of the graph than this is the last."""
@@ -75,41 +75,32 @@ def rounds(vectors: Vectors, k: int, alpha: int, threads: int) -> Iterator[Heaps
     """Yield the seeded graph, then the same heaps after each round, until they settle."""
     items = len(vectors.ids)
     heaps, wanted = empty_heaps(items, k), min(alpha * k, items)
+
+    def search_all(search: Callable[..., None], *given: Any) -> None:
+        def searcher(own: Heaps) -> Callable[[int, int], None]:
+            return partial(search, vectors, new_desk(vectors, own, wanted), *given)
+
+        fill(heaps, threads, ranges(items), searcher)
+
     shape = (items, vectors.user_count)
     units = sparse.csr_array((unit_weights(vectors), vectors.users, vectors.starts), shape)
     by_item, by_user = _ranked(units), _ranked(units.T.tocsr())
     del units
-    for_each_item(vectors, heaps, wanted, threads, _seed, by_item, by_user)
+    search_all(_seed, by_item, by_user)
     del by_item, by_user
     yield heaps
     while True:
         before = best_first(heaps)
-        for_each_item(vectors, heaps, wanted, threads, _enhance, before)
+        search_all(_enhance, before)
         yield heaps
         if np.count_nonzero(before.keys < heaps.keys[:, :1]) < _SETTLED_SHARE * heaps.keys.size:
             return
 
 
-def for_each_item(
-    vectors: Vectors,
-    heaps: Heaps,
-    candidates: int,
-    threads: int,
-    search: Callable[..., None],
-    *given: Any,
-) -> None:
-    items, query_type = len(vectors.ids), np.uint8 if vectors.weights is None else np.float64
-    desks = [
-        Desk(
-            own,
-            np.zeros(vectors.user_count, query_type),
-            np.full(items, NOBODY, np.int32),
-            np.empty(candidates, np.int64),
-        )
-        for own in fork(heaps, threads)
-    ]
-    share(ranges(items), desks, lambda desk, rows: search(vectors, desk, *given, *rows))
-    join([desk.heaps for desk in desks])
+def new_desk(vectors: Vectors, heaps: Heaps, candidates: int) -> Desk:
+    query = np.zeros(vectors.user_count, np.uint8 if vectors.weights is None else np.float64)
+    seen = np.full(len(vectors.ids), NOBODY, np.int32)
+    return Desk(heaps, query, seen, np.empty(candidates, np.int64))
 
 
 def _ranked(units: Any) -> Ranked:

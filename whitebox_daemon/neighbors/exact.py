@@ -1,11 +1,13 @@
 """The fast exact graph: every pair once, by bitsets where ratings are dense and lists elsewhere."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whitebox_daemon.neighbors.compiling import Array, kernel, step
-from whitebox_daemon.neighbors.heaps import SLACK, Heaps, empty_heaps, fork, join, offer, to_graph
+from whitebox_daemon.neighbors.heaps import SLACK, Heaps, empty_heaps, fill, offer, to_graph
 from whitebox_daemon.neighbors.lanes import (
     SCAN,
     TILE,
@@ -18,12 +20,13 @@ from whitebox_daemon.neighbors.lanes import (
 )
 from whitebox_daemon.neighbors.layout import Layout, lay_out
 from whitebox_daemon.neighbors.ratings import Ratings
-from whitebox_daemon.neighbors.threads import ranges, share
+from whitebox_daemon.neighbors.threads import ranges
 
 _COLUMNS_PER_VISIT = 8
 """Scanning this many columns in vectors costs about as much as revisiting one."""
 _SPANS_AHEAD = 4
 _HALVINGS = 7
+_RECENT_ROWS = 256
 
 
 class _Row(NamedTuple):
@@ -47,6 +50,8 @@ class _Desk(NamedTuple):
     counts: Array
     """TILE rows of what the bitsets counted."""
     peaks: Array
+    row_floors: Array
+    """Each item's floor when its own row was done. The one array that all threads share."""
 
 
 def exact_graph(ratings: Ratings, k: int, threads: int) -> Any:
@@ -55,13 +60,16 @@ def exact_graph(ratings: Ratings, k: int, threads: int) -> Any:
     test_type = np.float32 if layout.weights is None else np.float64
     heaps = empty_heaps(items + SCAN, k, test_type)
     scales = np.append(layout.squares**-0.5, np.zeros(SCAN)).astype(test_type)
-    desks = [_desk(layout, own, scales) for own in fork(heaps, threads)]
-    share(ranges(items, TILE), desks, lambda desk, rows: _search(layout, desk, *rows))
-    join([desk.heaps for desk in desks])
+    row_floors = heaps.floors.copy()
+
+    def searcher(own: Heaps) -> Callable[[int, int], None]:
+        return partial(_search, layout, _desk(layout, own, scales, row_floors))
+
+    fill(heaps, threads, ranges(items, TILE), searcher)
     return to_graph(heaps, layout.ids, len(ratings.squares))
 
 
-def _desk(layout: Layout, heaps: Heaps, scales: Array) -> _Desk:
+def _desk(layout: Layout, heaps: Heaps, scales: Array, row_floors: Array) -> _Desk:
     dots = np.zeros(len(scales), np.int32 if layout.weights is None else np.float64)
     whole = _Row(np.arange(len(scales), dtype=np.uint32), dots, scales, heaps.floors)
     return _Desk(
@@ -70,6 +78,7 @@ def _desk(layout: Layout, heaps: Heaps, scales: Array) -> _Desk:
         packed=_Row(*(part.copy() for part in whole)),
         counts=np.empty(TILE * TILE * (len(layout.tile_starts) - 1), np.int32),
         peaks=np.empty((2 * heaps.keys.shape[1] // SCAN + 1) * SCAN, scales.dtype),
+        row_floors=row_floors,
     )
 
 
@@ -77,6 +86,7 @@ def _desk(layout: Layout, heaps: Heaps, scales: Array) -> _Desk:
 def _search(layout: Layout, desk: _Desk, first: int, last: int) -> None:
     width = len(desk.counts) // TILE
     for item in range(first, last):
+        _catch_up(desk, item)
         row, length = desk.whole, item
         visits = _add_lists(layout, layout.weights, row.dots, item)
         if item < width:
@@ -89,6 +99,16 @@ def _search(layout: Layout, desk: _Desk, first: int, last: int) -> None:
             row, length = desk.packed, _pack(layout, row, desk.packed, item)
         _raise_floor(desk, row, length, item)
         _offer_row(layout, desk, row, length, item)
+        desk.row_floors[item] = desk.heaps.floors[item]
+
+
+@step
+def _catch_up(desk: _Desk, item: int) -> None:
+    """The rows that other threads have just done would have no floor here, and take every offer."""
+    first = max(0, item - _RECENT_ROWS)
+    floors, theirs = desk.heaps.floors[first:item], desk.row_floors[first:item]
+    for place in range(len(floors)):
+        floors[place] = theirs[place] if theirs[place] > floors[place] else floors[place]
 
 
 @step

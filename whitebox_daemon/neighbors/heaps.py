@@ -4,6 +4,7 @@ A pair's key is its squared cosine, dot² / (squares_i · squares_j). With whole
 parts are exact, so equal cosines get equal keys and the tie goes to the lower id.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +23,7 @@ class Heaps(NamedTuple):
     keys: Array
     ids: Array
     floors: Array
-    """A positive cosine under which a pair can't enter the row.
-
-    Threads share these. A race can only leave a lower floor, which costs time and nothing else.
-    """
+    """A positive cosine under which a pair can't enter the row."""
 
 
 def empty_heaps(items: int, k: int, floor_type: type = np.float64) -> Heaps:
@@ -33,19 +31,36 @@ def empty_heaps(items: int, k: int, floor_type: type = np.float64) -> Heaps:
     return Heaps(np.zeros((items, k)), np.full((items, k), NOBODY, np.int32), floors)
 
 
-def fork(heaps: Heaps, threads: int) -> list[Heaps]:
-    """The heaps and a copy for each further thread, or fewer where copies would be too large."""
+def fill(
+    heaps: Heaps,
+    threads: int,
+    rows: list[tuple[int, int]],
+    searcher: Callable[[Heaps], Callable[[int, int], None]],
+) -> None:
+    """Search each range of rows. A thread offers to its own copy of the heaps, merged at the end.
+
+    Floors are pooled only between ranges, since one array would bounce between the cores' caches.
+    A race there can only leave a lower floor, which costs time and nothing else.
+    """
     copies = min(threads - 1, 1 + _COPIES_BYTES // (heaps.keys.nbytes + heaps.ids.nbytes))
-    return [heaps] + [
-        Heaps(heaps.keys.copy(), heaps.ids.copy(), heaps.floors) for _ in range(copies)
-    ]
+    forks = [heaps, *(Heaps(*(part.copy() for part in heaps)) for _ in range(copies))]
+    searches, pooled = [searcher(each) for each in forks], heaps.floors.copy()
 
+    def search(thread: int, span: tuple[int, int]) -> None:
+        floors = forks[thread].floors
+        if copies:
+            np.maximum(floors, pooled, out=floors)
+        searches[thread](*span)
+        if copies:
+            np.maximum(floors, pooled, out=pooled)
 
-def join(forks: list[Heaps]) -> None:
-    """Merge the copies into the first."""
-    for other in forks[1:]:
-        rows = ranges(len(other.keys))
-        share(rows, [other] * len(forks), lambda copy, span: _merge(forks[0], copy, *span))
+    def merge(_: int, span: tuple[int, int]) -> None:
+        for other in forks[1:]:
+            _merge(heaps, other, *span)
+
+    share(rows, len(forks), search)
+    if copies:
+        share(ranges(len(heaps.keys), len(heaps.keys) // len(forks) + 1), len(forks), merge)
 
 
 def best_first(heaps: Heaps) -> Heaps:
@@ -57,7 +72,7 @@ def best_first(heaps: Heaps) -> Heaps:
 def to_graph(heaps: Heaps, row_ids: Array, items: int) -> Any:
     """The items x items cosines, where heap r belongs to item `row_ids[r]`."""
     order = np.argsort(row_ids)
-    keys, ids = heaps.keys[order], heaps.ids[order]
+    keys, ids = (part.take(order, axis=0) for part in (heaps.keys, heaps.ids))
     found = ids != NOBODY
     starts = np.zeros(items + 1, np.int32 if keys.size < 2**31 else np.int64)
     starts[row_ids[order] + 1] = found.sum(axis=1)
@@ -86,10 +101,7 @@ def offer(heaps: Heaps, row: Index, item: Index, key: float) -> None:
         keys[hole], ids[hole] = keys[child], ids[child]
         hole, child = child, 2 * child + 1
     keys[hole], ids[hole] = key, item
-    floor = np.sqrt(keys[0]) * SLACK
-    # A needless write would take the cache line away from the other threads.
-    if floor > heaps.floors[row]:
-        heaps.floors[row] = floor
+    heaps.floors[row] = max(heaps.floors[row], np.sqrt(keys[0]) * SLACK)
 
 
 @step
@@ -115,4 +127,5 @@ def offer_pair(heaps: Heaps, squares: Array, first: int, second: int, dot: float
 def _merge(heaps: Heaps, other: Heaps, first: int, last: int) -> None:
     for row in range(first, last):
         for place in range(other.ids.shape[1]):
-            offer_once(heaps, row, np.int64(other.ids[row, place]), other.keys[row, place])
+            if other.ids[row, place] != NOBODY:
+                offer_once(heaps, row, np.int64(other.ids[row, place]), other.keys[row, place])

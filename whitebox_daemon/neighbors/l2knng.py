@@ -5,6 +5,8 @@ only if it reaches the earlier item's. By Cauchy-Schwarz, such a pair shares a u
 where the rest of that item's norm drops under its floor, so only that prefix is indexed.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +16,13 @@ from whitebox_daemon.neighbors.approx import (
     Desk,
     Vectors,
     add_products,
-    for_each_item,
+    new_desk,
     spread,
     unit_weights,
 )
 from whitebox_daemon.neighbors.compiling import Array, kernel, step
-from whitebox_daemon.neighbors.heaps import Heaps, offer_pair
+from whitebox_daemon.neighbors.heaps import Heaps, fill, offer_pair
+from whitebox_daemon.neighbors.threads import ranges
 
 
 class _Index(NamedTuple):
@@ -41,15 +44,12 @@ class _Index(NamedTuple):
 
 def complete(vectors: Vectors, heaps: Heaps, threads: int) -> None:
     """Turn an approximate graph into the exact one."""
-    index = _index(vectors, heaps.floors)
-    dots: dict[int, Array] = {}
+    index, items = _index(vectors, heaps.floors), len(vectors.ids)
 
-    def search(vectors: Vectors, desk: Desk, first: int, last: int) -> None:
-        if id(desk) not in dots:
-            dots[id(desk)] = np.empty(len(vectors.ids))
-        _search(vectors, desk, index, dots[id(desk)], first, last)
+    def searcher(own: Heaps) -> Callable[[int, int], None]:
+        return partial(_search, vectors, new_desk(vectors, own, items), index, np.empty(items))
 
-    for_each_item(vectors, heaps, len(vectors.ids), threads, search)
+    fill(heaps, threads, ranges(items), searcher)
 
 
 def _index(vectors: Vectors, floors: Array) -> _Index:

@@ -79,7 +79,8 @@ def lay_out(ratings: Ratings, threads: int) -> Layout:
         _split_lists(layout, plan, ratings.items, first, last, span_starts)
         _sort_lists(layout, plan, ratings.weights, layout.weights, first, last, span_starts)
 
-    share(range(len(bounds) - 1), range(threads), fill)
+    # The lightest users' panels have the most to sort, and shouldn't be left for last.
+    share(reversed(range(len(bounds) - 1)), threads, fill)
     return layout
 
 

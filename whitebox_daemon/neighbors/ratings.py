@@ -16,6 +16,7 @@ _LARGEST = 1e70
 """Two items' sums of squares are multiplied, which has to stay inside float64."""
 _PANEL_ENTRIES = 2**19
 _MOST_PANELS = 16
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class GraphError(WhiteboxError, ValueError):
@@ -75,6 +76,13 @@ def csr_parts(matrix: Any, data_type: type) -> tuple[Array, Array, Array]:
     return starts.view(np.uint32), indices.view(np.uint32), _plain(matrix.data, data_type)
 
 
+def even_keys(sizes: Array, start: float) -> Array:
+    """Keys in [0, 1), such that those under any share lie evenly along the ranking by size."""
+    keys = np.empty(len(sizes))
+    keys[np.argsort(-sizes, kind="stable")] = (start + np.arange(len(sizes)) * _GOLDEN) % 1
+    return keys
+
+
 def panel_bounds(starts: Array, items: int, multiple: int = 1) -> Array:
     """Cut the users into runs of about as many ratings. Each run costs an array over the items.
 
@@ -121,7 +129,7 @@ def _read_if_canonical(matrix: Any, threads: int) -> Ratings | None:
         part = slice(starts[bounds[panel]], starts[bounds[panel + 1]])
         equal[panel] = (data[part] == data[:1]).all()
 
-    share(panels, range(threads), inspect)
+    share(panels, threads, inspect)
     binary = equal.all() and data[:1].all() and np.isfinite(data[:1]).all()
     weight_type = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
     weights = None if binary else _plain(data, weight_type)
@@ -130,7 +138,7 @@ def _read_if_canonical(matrix: Any, threads: int) -> Ratings | None:
         users = starts[bounds[panel] : bounds[panel + 1] + 1]
         clean[panel] = _add_squares(users, items, weights, squares[panel])
 
-    share(panels, range(threads), total)
+    share(panels, threads, total)
     return Ratings(starts, items, weights, squares.sum(axis=0)) if clean.all() else None
 
 

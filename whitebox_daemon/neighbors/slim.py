@@ -69,8 +69,8 @@ class SLIM(ItemRecommender):
         share(firsts, self._threads(products), solve_some)
         return sparse.vstack([blocks[first] for first in sorted(blocks)], format="csr")
 
-    def _threads(self, products: Array) -> range:
-        return range(thread_count(self.threads, products.size))
+    def _threads(self, products: Array) -> int:
+        return thread_count(self.threads, products.size)
 
 
 @kernel

@@ -20,7 +20,7 @@ from whitebox_daemon.neighbors.evaluation import (
     welch_p_value,
 )
 from whitebox_daemon.neighbors.graph import approximate_graphs, item_graph, stand_ins
-from whitebox_daemon.neighbors.ratings import GraphError
+from whitebox_daemon.neighbors.ratings import GraphError, even_keys
 from whitebox_daemon.neighbors.recommending import ItemRecommender
 from whitebox_daemon.values.neighbors import FOLDS, Approximation, NeighborStudy
 
@@ -83,6 +83,7 @@ def study_neighbors(
         users=int(np.count_nonzero(np.diff(matrix.indptr))),
         items=int(np.count_nonzero(np.bincount(matrix.indices))),
         ratings=int(matrix.nnz),
+        user_degree_squares=float((np.diff(matrix.indptr) ** 2.0).sum()),
         k=k,
         top_n=top_n,
         folds=len(exact_results),
@@ -95,11 +96,7 @@ def study_neighbors(
 def _affordable(matrix: Any, k: int, seconds: float, seed: int) -> Any:
     """The ratings of as many users as can be studied in time, spread along the degree ranking."""
     degrees = np.diff(matrix.indptr)
-    ranked = np.argsort(-degrees, kind="stable")
-    keys = np.empty(len(ranked))
-    keys[ranked] = (
-        np.arange(len(ranked)) * (5**0.5 - 1) / 2 + np.random.default_rng(seed).random()
-    ) % 1
+    keys = even_keys(degrees, np.random.default_rng(seed).random())
     # Without a user who has two ratings there would be nothing to measure.
     share = max(min(1.0, _PILOT_RATINGS / matrix.nnz), keys[degrees > 1].min())
     while True:

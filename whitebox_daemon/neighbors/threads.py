@@ -1,13 +1,12 @@
 """Sharing ranges of rows among threads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-State = TypeVar("State")
 Task = TypeVar("Task")
 
-_PIECES = 128
+_PIECES = 256
 """Enough to keep threads evenly busy, and for Ctrl-C to be heard between two of them."""
 
 
@@ -16,21 +15,19 @@ def ranges(count: int, multiple: int = 1) -> list[tuple[int, int]]:
     return [(first, min(first + size, count)) for first in range(0, count, size)]
 
 
-def share(
-    tasks: Iterable[Task], states: Sequence[State], work: Callable[[State, Task], object]
-) -> None:
-    """Do every task, on one thread for each state. The caller's thread is the first of them."""
+def share(tasks: Iterable[Task], threads: int, work: Callable[[int, Task], object]) -> None:
+    """Do every task. `work` is told its thread's number, and the caller's thread is number 0."""
     waiting = iter(list(tasks))
 
-    def drain(state: State) -> None:
+    def drain(thread: int) -> None:
         try:
             for task in waiting:
-                work(state, task)
+                work(thread, task)
         finally:
             list(waiting)  # After a failure, leave the other threads nothing to start.
 
-    with ThreadPoolExecutor(len(states)) as pool:
-        others = [pool.submit(drain, state) for state in states[1:]]
-        drain(states[0])
+    with ThreadPoolExecutor(threads) as pool:
+        others = [pool.submit(drain, thread) for thread in range(1, threads)]
+        drain(0)
         for other in others:
             other.result()

@@ -39,6 +39,7 @@ class NeighborStudy:
     exact_hit_rate: float
     approximations: tuple[Approximation, ...] = ()
     """By rising recall. A level that no setting met within the budget is left out."""
+    user_degree_squares: float = 0.0
 
     @property
     def heading(self) -> str:

@@ -91,6 +91,7 @@ class BPR(_Factors):
 
     name = "implicit.BayesianPersonalizedRanking"
     module = "implicit.bpr"
+    peaks_in_setup = True
     options = {  # noqa: RUF012
         "iterations": count(100),
         "learning_rate": number(0.01),

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _KEPT_BYTES = 24
 _PASSING_BYTES = 12
 _LEAST_GROWING_SHARE = 0.25
+_PAIRS_DOUBT = 0.2
+"""A sample's lists may fit the processor's caches where the table's don't."""
 
 
 class Loaded(NamedTuple):
@@ -148,7 +150,9 @@ class ItemPairs(MatrixAlgorithm):
     def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
         choosing = Term("choosing", shape.items, f"choosing neighbours for {shape.items:,} items")
         terms = (self.pairs(params, shape), choosing)
-        return [term._replace(drifts=False, once_a_trial=True) for term in terms]
+        return [
+            term._replace(drifts=False, once_a_trial=True, doubt=_PAIRS_DOUBT) for term in terms
+        ]
 
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         deadline = time.monotonic() + job.options["seconds"]

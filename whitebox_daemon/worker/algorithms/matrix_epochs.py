@@ -69,6 +69,9 @@ def _thick() -> Any:
 class FactorModel(MatrixAlgorithm):
     """`repeats` names its epochs and `sizes` its factors."""
 
+    peaks_in_setup = False
+    """Then preparing again, beside the finished factors, would overstate the peak."""
+
     @abstractmethod
     def trainer(self, params: Params, matrix: Any) -> Train: ...
 
@@ -115,11 +118,14 @@ class FactorModel(MatrixAlgorithm):
 
         train = self.trainer(params, data.matrix)
         setup = timed(lambda: train(0))
+        if self.peaks_in_setup:
+            meter.record("fitted", 1)
         again = _share(timed(lambda: train(0)), setup)
         meter.record("setup_ratings", shape.ratings, setup.times(again))
         meter.record("setup_factors", entities * factors, setup.times(1 - again))
         epochs = _epochs(train, most, seconds - curve_seconds)
-        meter.record("fitted", 1)
+        if not self.peaks_in_setup:
+            meter.record("fitted", 1)
 
         if entity_power:
             each, arithmetic = self._unit(params, _thin(), entity_power)

@@ -149,12 +149,11 @@ class SLIM(_Compiled):
 
     def _time(self, params: Params, matrix: Any, seconds: float) -> tuple[Span, Span]:
         """RᵀR, and all items' weights, judged by items spread along the popularity ranking."""
-        import numpy as np
+        from whitebox_daemon.neighbors.ratings import even_keys
 
         model, made = self.build(params), []
         multiplying = timed(lambda: made.append(model.products(matrix)))
-        ranked = np.argsort(made[0].diagonal(), kind="stable")
-        items = ranked[np.argsort((np.arange(len(ranked)) * (5**0.5 - 1) / 2 + 0.5) % 1)]
+        items = even_keys(made[0].diagonal(), 0.5).argsort()
         deadline, solving, done = time.monotonic() + seconds, Span(), 0
         while done < len(items) and (not done or time.monotonic() + solving[0] < deadline):
             batch = items[done : max(2 * done, _FIRST_SOLVED)]
