@@ -161,13 +161,14 @@ def test_spark_with_two_executors(tmp_path, subtests):
             with subtests.test(check.__name__):
                 check(partial(sources.spark_path, cluster, folder), folder)
         assert len(cluster.executors()) == 2
+        assert "SPARK_CONNECT_MODE_ENABLED" not in os.environ
 
         with subtests.test("CSV"):
             path = saved(tmp_path / "ratings.dat", lines(ROWS, "::"))
             with open_table(TableSettings(spark=cluster.address, table=str(path))) as table:
                 assert table.scan() == plain_shape(ROWS)
 
-        from pyspark.sql import SparkSession
+        from pyspark.sql.connect.session import SparkSession
 
         spark = SparkSession.builder.remote(cluster.address).create()
         spark.sql("CREATE TABLE Ratings USING parquet AS SELECT 'a' user, 7.0D item, 3 score")

@@ -3,8 +3,10 @@
 `pyarrow.array` and `to_numpy` import pandas, which takes longer than scanning a million rows.
 """
 
+import array as packed
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -35,7 +37,10 @@ def texts(values: Sequence[str]) -> pa.Array:
 
 
 def coded(values: Sequence[Any]) -> pa.Array:
-    """Python's values as a dictionary of texts."""
+    """Python's values as a dictionary of texts, or as integers if that is what they all are."""
+    if values and type(values[0]) is int:
+        with suppress(TypeError, OverflowError):
+            return to_arrow(np.frombuffer(packed.array("q", values), np.int64))
     codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
     indices = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
     return pa.DictionaryArray.from_arrays(to_arrow(indices), texts(list(map(spelt, codes))))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
 from whitebox_daemon.tables.files.parts import list_parts
@@ -154,20 +154,23 @@ class Spark(Engine):
         PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
         warnings.filterwarnings("ignore", module="pyspark")
         address, password = self.settings.spark or "", self.settings.password
-        builder = SparkSession.Builder().appName("whitebox")
         if address.startswith("sc://"):
             from pyspark.sql.connect.client.retries import DefaultPolicy
+            from pyspark.sql.connect.session import SparkSession as Remote
 
             if password:
                 address += f"{'' if '/' in address[5:] else '/'};token={password.reveal()}"
-            spark = builder.remote(address).create()
+            # The usual builder marks the environment, which a script's trials would inherit.
+            spark = Remote.Builder().appName("whitebox").remote(address).create()
             spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
             self._owns_session = True
-            return spark
+            return cast(SparkSession, spark)
         self._owns_session = SparkSession.getActiveSession() is None
         quiet = {"ui.enabled": "false", "ui.showConsoleProgress": "false", "log.level": "OFF"}
-        options = {f"spark.{name}": value for name, value in quiet.items()}
-        return builder.master(address).config(map=options).getOrCreate()  # type: ignore[arg-type]
+        builder = SparkSession.Builder().appName("whitebox").master(address)
+        for name, value in quiet.items():
+            builder = builder.config(f"spark.{name}", value)
+        return builder.getOrCreate()
 
 
 def _without_values(error: Exception) -> str:
