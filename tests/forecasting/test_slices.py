@@ -109,3 +109,12 @@ def test_the_allocation_is_known_before_any_trial():
     cost = predict(workload, replace(SAMPLE, users=150_000), None)
     assert cost.least_bytes == 3 * 8 * 150_000**2
     assert "503 GiB" in cost.reason
+
+
+def test_work_that_waits_for_memory_has_wider_bounds():
+    def walked(seconds):
+        walks = (took(name, 1, seconds) for name in ("by_user", "by_user_stretched"))
+        return predict(SVD, SAMPLE, evidence(*walks, took("cached_walk", 1, 1.0))).time_seconds
+
+    assert walked(10).expected == pytest.approx(walked(1).expected)
+    assert width(walked(10)) > 1.1 * width(walked(1))

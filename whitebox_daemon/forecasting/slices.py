@@ -14,9 +14,11 @@ from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Params, Term
 
 _Z_90 = 1.645
-# Standard deviations of a time's logarithm. Two runs of one retrain differ by the first. The
-# others are for each e-fold that a unit cost is carried, in table size and in parameters.
-_RUN_SIGMA = 0.05
+# Standard deviations of a time's logarithm. Two runs of one retrain differ by the first, and by
+# the second where they wait for memory. The others are for each e-fold that a unit cost is
+# carried, in table size and in parameters.
+_RUN_SIGMA = 0.07
+_STALL_SIGMA = 0.15
 _SIZE_SIGMA = 0.03
 _PARAMETER_SIGMA = 0.15
 # Memory's margins: the allocator's slack, then shares of the whole and of what was extrapolated.
@@ -43,6 +45,8 @@ def _piece(term: Term, costs: UnitCosts, shape: Shape, distance: float) -> _Piec
     shared = math.hypot(
         _SIZE_SIGMA * abs(folds) if term.phase != "start" else 0, drift / 2, term.doubt
     )
+    stalls = _STALL_SIGMA * costs.stalled_share(term.walks) * (1 + max(0.0, folds) / 2)
+    shared = math.hypot(shared, stalls)
     if term.phase == "fit":
         shared = math.hypot(shared, _PARAMETER_SIGMA * distance)
     units = term.units * math.exp(drift)

@@ -39,17 +39,25 @@ class UnitCosts:
     """The part of the largest trial's time that other load took."""
     table_ratings: int
 
+    def _walked(self, walks: Sequence[str], suffix: str = "") -> float:
+        """The walks' mean time, or 0 where they weren't timed."""
+        timed = [self.units.get(walk + suffix) for walk in walks]
+        return sum(each.wall_seconds / len(walks) for each in timed if each)
+
     def drift(self, name: str, walks: Sequence[str]) -> float:
         """The power of the table's size with which a unit of this work gets dearer."""
-        folds = math.log(self.table_ratings / self.sample.ratings)
-        if walks and folds > 0 and all(walk in self.units for walk in walks):
-            plain = sum(self.units[walk].wall_seconds for walk in walks)
-            stretched = sum(self.units[f"{walk}_stretched"].wall_seconds for walk in walks)
-            power = math.log(stretched / plain) / max(folds, 1.0)
+        if plain := self._walked(walks):
+            folds = max(math.log(self.table_ratings / self.sample.ratings), 1.0)
+            power = math.log(self._walked(walks, "_stretched") / plain) / folds
         else:
             # Costs level off once the caches are outgrown, so half of the slope so far goes on.
             power = self.units[name].slope / 2
         return min(max(power, 0.0), _STEEPEST_DRIFT)
+
+    def stalled_share(self, walks: Sequence[str]) -> float:
+        """The part of these walks that waits for memory, whose speed other load also decides."""
+        plain = self._walked(walks)
+        return max(0.0, 1 - self._walked(["cached_walk"]) / plain) if plain else 0.0
 
 
 def _own_seconds(measure: Measure) -> float:

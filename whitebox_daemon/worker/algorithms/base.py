@@ -74,7 +74,8 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> ValueError:
     import difflib
 
     names = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    unqualified = [each for each in names if each.endswith(f".{name.lower()}")]
+    close = unqualified or difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
     hint = f"did you mean {names[close[0]]}?" if close else f"known: {', '.join(names.values())}"
     return ValueError(f"unknown {what} {name!r}; {hint if names else 'it takes none'}")
 
@@ -199,7 +200,7 @@ class Algorithm(ABC):
         """
 
     def time_walks(self, job: Any, data: Any, meter: Meter) -> None:  # noqa: B027
-        """Record the terms' `walks`, for a sample that is smaller than the table."""
+        """Record the terms' `walks`, and `cached_walk`: the same with no cache misses."""
 
     def vet(self, job: Any, data: Any) -> None:  # noqa: B027
         """Raise the trainer's own error if these ratings would make it fail."""

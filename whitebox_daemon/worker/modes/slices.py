@@ -12,10 +12,9 @@ from ..pages import touch
 def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     data = algorithm.load(job, meter)
     algorithm.time_slices(job, data, meter)
+    algorithm.time_walks(job, data, meter)
     missing = job.table.ratings / job.shape.ratings - 1
-    if missing > 0:
-        algorithm.time_walks(job, data, meter)
-        if not meter.has("pages"):
-            touch(missing * resident_bytes(), job.options["seconds"] / 10, job, meter)
+    if missing > 0 and not meter.has("pages"):
+        touch(missing * resident_bytes(), job.options["seconds"] / 10, job, meter)
     with meter.measuring("release", job.shape.ratings):
         del data

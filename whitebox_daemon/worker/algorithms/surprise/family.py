@@ -91,7 +91,8 @@ class Surprise(Algorithm):
 
     def time_walks(self, job: Any, data: Loaded, meter: Meter) -> None:
         stretch = job.table.ratings / job.shape.ratings
-        time_walks(data.trainset, stretch, job.options["seconds"] / 3, meter)
+        seconds = job.options["seconds"] * (0.6 if stretch > 1 else 0.2)
+        time_walks(data.trainset, stretch, seconds, meter)
 
 
 class Baselines(Surprise):

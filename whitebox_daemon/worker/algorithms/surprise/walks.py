@@ -9,6 +9,7 @@ by pausing k - 1 times as long as it walks, and pushing as much else through the
 from __future__ import annotations
 
 import itertools
+import math
 import time
 from typing import Any, Iterator
 
@@ -21,8 +22,8 @@ BOTH_WALKS = ("by_user", "by_item")
 # Past this, nothing is left in any cache and the walk gets no slower.
 _MOST_STRETCH = 16
 _BURST_RATINGS = 400
-_LINES_A_RATING = 2
-_ROUNDS = 3
+_LINES_A_RATING = 3
+_GLANCE_SHARE = 0.04
 
 
 def _ratings(lists: Lists) -> Iterator[tuple[int, int, float]]:
@@ -52,16 +53,24 @@ def _burst_seconds(walk: Iterator[Any], stretch: float, seconds: float, lines: A
 
 
 def time_walks(trainset: Any, stretch: float, seconds: float, meter: Meter) -> None:
-    """Record each walk as it is and, under its name plus `_stretched`, as it would be."""
+    """Record each walk as it is, as it would be in a larger table, and with no cache misses."""
     import numpy as np
 
-    stretch = min(stretch, _MOST_STRETCH)
     lines = np.ones(trainset.n_ratings * 4)[::8]
-    each = seconds / (len(BOTH_WALKS) * _ROUNDS)
-    for name, lists in zip(BOTH_WALKS, (trainset.ur, trainset.ir)):
-        walk = _ratings(lists)
-        for _ in range(_ROUNDS):
-            plain = _burst_seconds(walk, 1, each / 5, lines)
-            stretched = _burst_seconds(walk, stretch, each * 4 / 5, lines)
-            meter.record(name, 1, Span(plain, plain))
-            meter.record(f"{name}_stretched", 1, Span(stretched, stretched))
+
+    def record(name: str, walk: Iterator[Any], stretch: float, seconds: float) -> float:
+        spent = _burst_seconds(walk, stretch, seconds, lines)
+        meter.record(name, 1, Span(spent, spent))
+        return spent
+
+    glance = _GLANCE_SHARE * seconds
+    cached = record("cached_walk", _ratings({0: [(0, 1.0)] * _BURST_RATINGS}), 1, 0)
+    walks = dict(zip(BOTH_WALKS, map(_ratings, (trainset.ur, trainset.ir))))
+    stalls = {name: max(record(name, walks[name], 1, glance) - cached, 1e-9) for name in walks}
+    # Even a sample that is the whole table should tell how its cost will move as it grows.
+    stretch = min(max(stretch, math.e), _MOST_STRETCH)
+    for name, walk in walks.items():
+        # The caches empty slowly, so one long stretch is better than several short ones.
+        share = stalls[name] / sum(stalls.values())
+        record(f"{name}_stretched", walk, stretch, glance + share * (seconds - 6 * glance))
+        record(name, walk, 1, glance)
