@@ -37,8 +37,7 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence | None) -> Cost
     if not workload.script and not shape.has_ids_like(evidence.table_shape):
         return _unknown(workload, shape, None, "The table's ids are no longer like the trials'.")
     if workload.method == "slices" and (last := evidence.trials[-1]).outcome != "done":
-        why = f"The trial on {last.shape.ratings:,} ratings was stopped: {last.error}"
-        return _unknown(workload, shape, evidence, why)
+        return _unknown(workload, shape, evidence, last.setback)
     model = importlib.import_module(f"{__package__}.{workload.method}")
     cost: Cost = model.predict(workload, shape, evidence)
     if cost.memory_bytes is None:

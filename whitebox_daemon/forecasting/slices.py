@@ -11,7 +11,7 @@ from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.units import format_duration, format_size
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
-from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Params, Term
+from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Term
 
 _Z_90 = 1.645
 # Standard deviations of a time's logarithm. Two runs of one retrain differ by the first, and by
@@ -104,10 +104,6 @@ def _bounded(expected: float, extrapolated_bytes: float, folds: float) -> Estima
     return Estimate(expected, max(0.0, expected - margin), expected + margin)
 
 
-def _allocated(algorithm: Algorithm, params: Params, shape: Shape) -> float:
-    return sum(each.size_bytes for each in algorithm.allocations(params, shape))
-
-
 def _memory(
     algorithm: Algorithm, workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
 ) -> tuple[Estimate, Estimate]:
@@ -115,11 +111,13 @@ def _memory(
     sample, loaded = costs.sample, costs.loaded
     more = _more_loaded_bytes(algorithm, shape, costs)
     load = max(loaded.peak_bytes + more, costs.start_bytes)
-    fit = _allocated(algorithm, workload.params, shape)
+    fit = algorithm.allocated_bytes(workload.params, shape)
     if costs.fitted_bytes:
         # What the formulas miss at the sample's size, such as the library's code, is carried over.
         fit += (
-            costs.fitted_bytes - loaded.peak_bytes - _allocated(algorithm, evidence.params, sample)
+            costs.fitted_bytes
+            - loaded.peak_bytes
+            - algorithm.allocated_bytes(evidence.params, sample)
         )
     fit = max(fit, 0.0)
     if workload.fits > 1:

@@ -18,6 +18,8 @@ from whitebox_daemon.worker import algorithms
 _TUNING_VARIABLE = re.compile(r".*_THREADS|(G?OMP|OPENBLAS|MKL|MALLOC|NPY|NUMPY)_.*|PYTHONMALLOC")
 _PROBE = "import json, sys; print(json.dumps([sys.version, sys.path]))"
 _PROBE_SECONDS = 60
+# Raise this when trials measure something else, so that an upgrade runs the stored rounds again.
+_MEASURES_VERSION = 1
 
 
 def _run(command: list[str], env: dict[str, str], folder: Path | None) -> str:
@@ -89,7 +91,7 @@ def fingerprint(workload: Workload) -> str:
     tuning = sorted(pair for pair in env.items() if _TUNING_VARIABLE.fullmatch(pair[0]))
     machine = [_processor(), len(os.sched_getaffinity(0)), tuning]
     limits = workload.trials
-    method = [workload.model, workload.predict_rmse, limits.seed]
+    method = [_MEASURES_VERSION, workload.model, workload.predict_rmse, limits.seed]
     method += [limits.upper_share, limits.accuracy_threshold]
     parts = [workload.definition, _software(workload, env), machine, method]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]

@@ -22,12 +22,8 @@ def _run(planner: str, runner: Runner) -> tuple[Trial, ...]:
 def _failure(trials: Sequence[Trial]) -> str | None:
     if not trials:
         return "No trial could be run within the budget and the memory cap."
-    last = trials[-1]
-    if last.outcome == "failed":
-        return f"The trial on {last.shape.ratings:,} ratings failed: {last.error}"
-    if all(trial.outcome != "done" for trial in trials):
-        return f"The trial on {last.shape.ratings:,} ratings was stopped: {last.error}"
-    return None
+    none_done = all(trial.outcome != "done" for trial in trials)
+    return trials[-1].setback if none_done or trials[-1].outcome == "failed" else None
 
 
 def gather_evidence(

@@ -53,6 +53,12 @@ class Trial:
     reference: Reference | None = None
     neighbors: NeighborStudy | None = None
 
+    @property
+    def setback(self) -> str:
+        """Why it isn't `done`, as a sentence."""
+        ending = "failed" if self.outcome == "failed" else "was stopped"
+        return f"The trial on {self.shape.ratings:,} ratings {ending}: {self.error}"
+
     def measured(self, name: str) -> list[Measure]:
         return [each for each in self.measures if each.name == name]
 

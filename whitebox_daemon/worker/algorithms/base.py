@@ -168,13 +168,16 @@ class Algorithm(ABC):
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
         """What `fit` holds at its peak, on top of the loaded data."""
 
+    def allocated_bytes(self, params: Params, shape: Shape) -> float:
+        return sum(each.size_bytes for each in self.allocations(params, shape))
+
     def model_bytes(self, params: Params, shape: Shape) -> float:
         """The fitted model, which a script that fits again may still hold."""
-        return sum(each.size_bytes for each in self.allocations(params, shape))
+        return self.allocated_bytes(params, shape)
 
     def slice_bytes(self, params: Params, sample: Shape) -> float:
         """The least that `time_slices` needs on top of the loaded sample."""
-        return sum(each.size_bytes for each in self.allocations(params, sample))
+        return self.allocated_bytes(params, sample)
 
     @abstractmethod
     def import_libraries(self, loader: str) -> None:
