@@ -99,6 +99,16 @@ def test_surprises_own_reader_needs_no_pandas_and_reads_no_parquet(tmp_path):
     assert "can't read Parquet" in refused["reason"]
 
 
+def test_ambiguous_dates_cost_only_the_growth_in_a_report(tmp_path):
+    frame = generate_ratings(100, 50, 1000)
+    path = saved(tmp_path, frame.assign(timestamp=frame["rating"].map("0{}/02/2024".format)))
+    report = tmp_path / "report.html"
+    done = run_estimate(path, "--algorithm", "surprise.SVD", "--report", report)
+    assert done.returncode == 0
+    assert "growth is unknown" in done.stderr
+    assert "ratings.csv" in report.read_text()
+
+
 def test_a_terminal_shows_progress_and_then_the_verdict(tmp_path):
     path = saved(tmp_path, generate_ratings(100, 50, 1000))
     reader, terminal = pty.openpty()

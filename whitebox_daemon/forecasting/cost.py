@@ -15,10 +15,11 @@ def _unknown(workload: Workload, shape: Shape, evidence: Evidence | None, why: s
     """Even with no trial to go by, the allocations and any kill are lower bounds."""
     least_bytes = 0.0
     if workload.algorithm:
-        allocations = algorithms.find(workload.algorithm).allocations(workload.params, shape)
-        least_bytes = sum(each.size_bytes for each in allocations)
+        algorithm = algorithms.find(workload.algorithm)
+        least_bytes = algorithm.allocated_bytes(workload.params, shape)
         if least_bytes > (workload.quota.memory_bytes or least_bytes):
-            why = f"It allocates {format_size(least_bytes)}, mostly for {max(allocations).text}."
+            largest = max(algorithm.allocations(workload.params, shape))
+            why = f"It allocates {format_size(least_bytes)}, mostly for {largest.text}."
     if evidence and evidence.params == workload.params:
         smaller = [trial for trial in evidence.trials if trial.shape.ratings <= shape.ratings]
         killed = [trial.peak_bytes for trial in smaller if trial.outcome == "out_of_memory"]

@@ -24,8 +24,7 @@ def expected_shape(shape: Shape, spec: SampleSpec) -> Shape:
 
 
 def allocated_bytes(workload: Workload, shape: Shape) -> float:
-    allocations = find(str(workload.algorithm)).allocations(workload.params, shape)
-    return sum(each.size_bytes for each in allocations)
+    return find(str(workload.algorithm)).allocated_bytes(workload.params, shape)
 
 
 def fits_cap(runner: Runner, spec: SampleSpec) -> bool:
