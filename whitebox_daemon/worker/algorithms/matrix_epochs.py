@@ -28,6 +28,8 @@ _CURVE_RATINGS = 20_000
 _MOST_SHARE = 0.9
 _CURVE_DOUBT = 0.12
 """A few users' epochs change somewhat differently from all users'."""
+_RACING_DOUBT = 0.25
+"""Threads that write to the same factors go at a pace that depends on which cores they get."""
 
 
 def _mean(spans: list[Span]) -> Span:
@@ -102,10 +104,12 @@ class FactorModel(MatrixAlgorithm):
             solving = f"solving for {entities:,} users and items {epochs:,} times"
             term = Term("solves", epochs * entities, solving, drifts=False, once_a_trial=True)
             terms += _with_arithmetic(term, factors**entity_power)
+        # Solving gives each thread its own rows, while gradient steps all write to the same ones.
+        racing = not entity_power and self.settings(params)["num_threads"] != 1
         stages = self.stages(params)
         for first, end in zip(stages, (*stages[1:], epochs)):
             visits = max(0, min(end, epochs) - first) * ratings
-            doubt = _CURVE_DOUBT if first else 0.0
+            doubt = math.hypot(_CURVE_DOUBT if first else 0.0, _RACING_DOUBT if racing else 0.0)
             term = Term(f"epoch_{first}", visits, text, once_a_trial=not first, doubt=doubt)
             terms += _with_arithmetic(term, factors**power)
         return terms
