@@ -165,7 +165,8 @@ def _report(page: Path) -> None:
         for cell, real, each in rows
     ]
     conditions = (
-        f"Measured on {hardware('scikit-surprise')}, beside other load. The trials took "
+        f"Measured on {hardware('scikit-surprise')}, beside other load, on {len(rows)} of the "
+        f"benchmark's {len(CELLS)} cells. The trials took "
         f"{np.median(seconds):.0f} s in the median cell and {max(seconds):.0f} s at most. In "
         f"{whole} cells they reached the whole table; the second row leaves such trials out."
     )

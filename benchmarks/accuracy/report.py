@@ -164,9 +164,10 @@ def _conditions(results: Results) -> str:
     if every := [series for cell in SURPRISE if (series := series_of(cell))]:
         trials = [trial for series in every for trial in series.trials]
         again = sum(len(trial.measured("fit")) > 1 for trial in trials)
-        budget = max(series.budget_seconds for series in every)
+        budgets = sorted({series.budget_seconds for series in every})
+        budget = " or ".join(f"{each:g}" for each in budgets)
         text += (
-            f" The paper's budget for repeats was {budget:.0f} s a cell, which let {again} of its "
+            f" The paper's budget for repeats was {budget} s a cell, which let {again} of its "
             f"{len(trials)} samples be trained more than once."
         )
     return text

@@ -20,6 +20,8 @@ _LINE_DOUBT = 0.5
 """The line's error, as a part of the change that it predicts."""
 _THINNESS_DOUBT = 0.1
 """Where the line is flat, the RMSE may still move by this part for each unit of thinness."""
+_RUN_DOUBT = 0.005
+"""The part by which two fits of one algorithm differ, from their random starts and row order."""
 
 
 class _Point(NamedTuple):
@@ -65,8 +67,8 @@ def predict_rmse(workload: Workload, shape: Shape, evidence: Evidence | None) ->
     if table is None or only_samples:
         return None
     gap, doubt = _gap_at(table.thinness, points)
-    # Another split would hold out other ratings.
-    doubt = math.hypot(doubt, table.rmse / math.sqrt(largest.shape.ratings / 5))
+    split_doubt = table.rmse / math.sqrt(largest.shape.ratings / 5)
+    doubt = math.hypot(doubt, split_doubt, _RUN_DOUBT * table.rmse)
     expected = max(table.rmse + gap, 0.0)
     return Estimate(
         expected, max(expected - _NORMAL_90 * doubt, 0.0), expected + _NORMAL_90 * doubt
