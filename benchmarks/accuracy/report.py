@@ -155,11 +155,11 @@ def _top_n(results: Sequence[Result]) -> str:
 
 def _conditions(results: Results) -> str:
     reals = {each.cell.key: each.real for own in results.values() for each in own}
-    repeated = sum(real["runs"] == REPEATS for real in reals.values())
+    once = sum(real["runs"] == 1 for real in reals.values())
     text = (
-        f"Measured on {stored('hardware', 'accuracy')}. Of {len(reals)} Surprise cells, {repeated} "
-        f"have the median of {REPEATS} real retrains, and the rest fewer runs. Summaries are over "
-        f"those that take {SHORTEST_SECONDS} s or more."
+        f"Measured on {stored('hardware', 'accuracy')}. The real cost is a single retrain's in "
+        f"{once} of the {len(reals)} Surprise cells, and else the median of up to {REPEATS}. "
+        f"Summaries are over the cells that take {SHORTEST_SECONDS} s or more."
     )
     if every := [series for cell in SURPRISE if (series := series_of(cell))]:
         trials = [trial for series in every for trial in series.trials]
