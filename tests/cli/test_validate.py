@@ -10,7 +10,9 @@ from whitebox_daemon.cli import main
 def site(tmp_path):
     site = Site(tmp_path)
     (tmp_path / "train.py").write_text("open('trained', 'w')")
-    site.change("own", table="ratings", command=[sys.executable, "train.py"], sandbox=False)
+    site.change(
+        "own", table="ratings", command=[sys.executable, "train.py", "{ratings}"], sandbox=False
+    )
     return site
 
 
@@ -51,3 +53,11 @@ def test_each_fault_is_one_line_naming_its_key(site, capsys):
         "notifiers[0].url",
         "tls",
     }
+
+
+def test_a_command_that_is_never_given_its_sample_is_named(tmp_path):
+    site = Site(tmp_path)
+    site.configure(workloads={"own": {"table": "ratings", "command": ["true"]}})
+    done = site.command("validate")
+    assert done.returncode != 0
+    assert "workloads.own.command: needs {ratings}" in done.stdout + done.stderr

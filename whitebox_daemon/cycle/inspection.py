@@ -15,6 +15,7 @@ from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.trials.environment import trial_environment, withhold
 from whitebox_daemon.trials.fingerprint import check_interpreter
 from whitebox_daemon.trials.sandbox import open_sandbox
+from whitebox_daemon.trials.script_runs import PLACEHOLDER, takes_sample
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.web.listener import tls_context
@@ -90,5 +91,7 @@ def _script(workload: Workload) -> None:
         raise WhiteboxError(f"{program} is missing or can't be run; give the program's path")
     if words and words[0].endswith((".py", ".sh")) and not (workload.folder / words[0]).exists():
         raise WhiteboxError(f"{workload.folder / words[0]} is missing; give the script's path")
+    if not takes_sample(workload):
+        raise WhiteboxError(f"needs {PLACEHOLDER} where the table's path goes")
     with tempfile.TemporaryDirectory() as scratch, open_sandbox(workload, Path(scratch)):
         pass

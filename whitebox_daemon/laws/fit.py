@@ -62,15 +62,17 @@ class Fit:
         work = self.costs - self.start
         # Unit costs change with size, so a small trial says less of the table than the largest.
         decades = np.log10((work.max() + resource.floor) / (work + resource.floor))
-        self.noise = np.hypot(resource.noise(self.start, work * (1 + 2 * decades)), doubt)
+        self.noise = np.hypot(resource.noise(self.start, work * (1 + 2.5 * decades)), doubt)
         self._choose(like.law if like else [])
 
     def shares(self, sizes: Sizes) -> Array:
         """Each term's size over its size in the table; a row for each shape."""
-        return np.array([term.size(sizes) for term in self.terms]).T / self._scale
+        shares: Array = np.array([term.size(sizes) for term in self.terms]).T / self._scale
+        return shares
 
     def expected(self, shares: Array) -> Array:
-        return self.constant + shares @ self.coefficients
+        costs: Array = self.constant + shares @ self.coefficients
+        return costs
 
     @property
     def law(self) -> list[Term]:
@@ -148,7 +150,8 @@ class Fit:
 
     def _shortfall(self, predicted: Array) -> Array:
         noise = self.resource.noise(self.start, self._least - self.start)
-        return np.maximum(self._least - predicted, 0) / noise
+        deviations: Array = np.maximum(self._least - predicted, 0) / noise
+        return deviations
 
     def _prices(self, laws: NDArray[np.intp]) -> Array:
         """The first term is free, so that a cost lost in the noise is never taken for none."""
@@ -160,7 +163,18 @@ class Fit:
         prices: Array = _TERM_PRICE * added + _RARITY_PRICE * rare.sum(axis=1)
         # Every script reads its ratings, so that term is expected beside any other.
         prices -= _READING_DISCOUNT * ((laws[:, 1] == 1) & (added > 0))
-        return prices + (added > 0) * 2 * obscure.sum(axis=1)
+        prices += (added > 0) * 2 * obscure.sum(axis=1)
+        return prices
+
+    def _reluctance(self, laws: NDArray[np.intp], favoured: list[Term]) -> Array:
+        """Decides between plausible laws, and leaves the bounds alone: no term before any, common
+        terms before rare ones, and `favoured` ones, or else ratings, before the rest.
+        """
+        others = [2 * (bool(favoured) and t not in favoured) + 3 * t.rare for t in self.terms[1:]]
+        first = laws[:, 1]
+        reluctance: Array = np.array([0.0, 0, *others, 0])[laws].sum(axis=1)
+        reluctance += _TERM_PRICE * (first > 0) + 2 * (first > 1) * (not favoured)
+        return reluctance
 
     def _choose(self, favoured: list[Term]) -> None:
         laws = _laws(len(self.terms))
@@ -190,11 +204,7 @@ class Fit:
         leverage = np.sum(rows @ covariance * rows, axis=2)
         held_out = residuals[:, largest] / np.maximum(1 - leverage, 1e-9)
         error = np.log1p(held_out**2 / variance).sum(axis=1)
-        odd = [
-            (bool(favoured) and term not in favoured) + 1.5 * term.rare for term in self.terms[1:]
-        ]
-        lean = np.array([0, 0, *odd, 0])[laws].sum(axis=1) + (laws[:, 1] > 1)
-        merit = score + error + 2 * lean + _TERM_PRICE * (laws[:, 1] > 0)
+        merit = score + error + self._reluctance(laws, favoured)
         chosen = np.argmin(np.where(sound & (slack > 0), merit, np.inf))
 
         coefficients = np.zeros(len(self.terms) + 2)

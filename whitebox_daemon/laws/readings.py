@@ -44,7 +44,7 @@ def _time(read: Callable[[Trial], float]) -> Resource:
         work_share=0.08,
         deviations=1.7,
         margin=0.08,
-        drift=0.2,
+        drift=0.35,
     )
 
 

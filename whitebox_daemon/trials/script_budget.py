@@ -22,6 +22,7 @@ _PORTIONS = (1.0, 0.3, 0.15, 0.1)
 # So a trial may always have this share of each, or this many times the most tried so far.
 _BLIND_SHARE, _STRIDE = 0.015, 4
 _CAP_SHARE = 0.85
+_TRIALS_WHILE_WIDE, _WIDE = 7, 2.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Slot:
         expected = memory.expected(memory.shares(sizes)) - memory.start
         growth = np.maximum(self._feared(memory, sizes, rare=True).max(axis=1), expected)
         room = (self.cap_bytes - memory.start) * min(_CAP_SHARE * tolerance, 1)
-        return in_time & (growth <= room)
+        held: Mask = in_time & (growth <= room)
+        return held
 
     def patience_seconds(self, drawn: Sizes) -> float:
         feared = float(self._feared(self.time, drawn, rare=False).max())
@@ -83,7 +85,11 @@ def next_slot(
     work_seconds = float(time.costs.max()) - time.start
     enough = max(1.5 * clear_seconds, _LAST_TRIAL_SHARE / 2 * min(retrain_seconds, limit))
     planned = min(max(int(0.4 * allowance / fixed_seconds), FEWEST_TRIALS), _MOST_TRIALS)
-    if len(trials) >= (planned if work_seconds > enough else _MOST_TRIALS):
+    is_extra = work_seconds > enough and len(trials) >= planned
+    low_bytes, high_bytes = memory.spread(np.ones(len(memory.terms)))
+    # A memory limit that is only known within a wide factor is of no use, so that is worth more.
+    most_trials = max(planned, _TRIALS_WHILE_WIDE * (high_bytes > _WIDE * low_bytes))
+    if len(trials) >= (most_trials if is_extra else _MOST_TRIALS):
         return None
     if limit - spent < fixed_seconds + clear_seconds / 2:
         return None
@@ -92,13 +98,17 @@ def next_slot(
     portion = _PORTIONS[min(to_go, len(_PORTIONS)) - 1]
     share, most = (portion * (each - spent - to_go * fixed_seconds) for each in (allowance, limit))
     most = max(most, clear_seconds / 2)
-    last = max(2.5 * clear_seconds, _LAST_TRIAL_SHARE * retrain_seconds)
+    last = max(
+        2.5 * clear_seconds, _LAST_TRIAL_SHARE * retrain_seconds, 1.5 * work_seconds * is_extra
+    )
     return Slot(
         time,
         memory,
         runner.memory_cap_bytes,
         seconds=min(max(share, last if to_go == 1 else clear_seconds), most),
         most_seconds=most,
-        is_climbing=to_go == 1 or len(trials) == 1 or work_seconds < clear_seconds / 2,
+        is_climbing=(to_go == 1 and not is_extra)
+        or len(trials) == 1
+        or work_seconds < clear_seconds / 2,
         risks_ids=len(trials) == 1,
     )

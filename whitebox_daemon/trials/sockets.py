@@ -29,7 +29,7 @@ def _rules() -> list[tuple[int, str, list[Comparison]]]:
     refuse = _ERRNO | errno.EACCES
     own_families = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
     # Some other families, such as a virtual machine's line to its host, have no namespaces.
-    families = [(0, _GREATER, max(own_families), 0)]
+    families: list[Comparison] = [(0, _GREATER, max(own_families), 0)]
     families += [
         (0, _EQUAL, each, 0) for each in range(max(own_families)) if each not in own_families
     ]
