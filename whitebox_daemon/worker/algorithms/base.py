@@ -202,8 +202,12 @@ class Algorithm(ABC):
         Record `suspect` to ask for `vet` on a sample of the other side.
         """
 
-    def time_walks(self, job: Any, data: Any, meter: Meter) -> None:  # noqa: B027
-        """Record the terms' `walks`, and `cached_walk`: the same with no cache misses."""
+    def time_growth(self, job: Any, data: Any, meter: Meter) -> None:  # noqa: B027
+        """Record what a larger table adds to the cost of a unit, where a trial can tell.
+
+        That is the terms' `walks` with `cached_walk`, a walk with no cache misses, and `pages`,
+        the first touch of memory, which is then charged for what the table holds beyond the sample.
+        """
 
     def vet(self, job: Any, data: Any) -> None:  # noqa: B027
         """Raise the trainer's own error if these ratings would make it fail."""

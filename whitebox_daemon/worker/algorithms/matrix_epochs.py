@@ -40,11 +40,11 @@ def _share(part: Span, whole: Span) -> float:
     return min(_MOST_SHARE, part.cpu_seconds / max(whole.cpu_seconds, 1e-9))
 
 
-def _epochs(train: Train, most: int, seconds: float) -> list[Span]:
-    """At least one. Each call repeats some preparation, which a retrain does only once."""
+def _epochs(train: Train, most: int, seconds: float, fewest: int = 1) -> list[Span]:
+    """Each call repeats some preparation, which a retrain does only once."""
     deadline = time.monotonic() + seconds
     preparing, spans = timed(lambda: train(0)), [Span()]
-    while len(spans) == 1 or (
+    while len(spans) <= min(fewest, most) or (
         len(spans) <= most and time.monotonic() + spans[-1].wall_seconds < deadline
     ):
         spent = timed(lambda: train(1))
@@ -127,7 +127,10 @@ class FactorModel(MatrixAlgorithm):
         again = _share(timed(lambda: train(0)), setup)
         meter.record("setup_ratings", shape.ratings, setup.times(again))
         meter.record("setup_factors", entities * factors, setup.times(1 - again))
-        epochs = _epochs(train, most, seconds - curve_seconds)
+        epochs = _epochs(train, most, seconds - curve_seconds, fewest=2)
+        if len(stages) == 1 and most > 2:
+            # The first also touches the model's memory for the first time.
+            del epochs[0]
         if not self.peaks_in_setup:
             meter.record("fitted", 1)
 

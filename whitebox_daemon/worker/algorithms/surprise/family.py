@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 from typing import TYPE_CHECKING, Any, Mapping
 
+from ...meter import Meter, resident_bytes
+from ...pages import touch
 from ..base import Algorithm, Allocation, Option, Params, Term
 from . import loading
 from .epochs import ENDLESS, time_epochs, time_one_pass
@@ -13,8 +15,6 @@ from .walks import BOTH_WALKS, BY_USER, time_walks
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
-
-    from ...meter import Meter
 
 FLOAT_BYTES = 8
 
@@ -89,10 +89,13 @@ class Surprise(Algorithm):
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         time_one_pass(lambda: self.build(job.params), data.trainset, meter)
 
-    def time_walks(self, job: Any, data: Loaded, meter: Meter) -> None:
+    def time_growth(self, job: Any, data: Loaded, meter: Meter) -> None:
         stretch = job.table.ratings / job.shape.ratings
         seconds = job.options["seconds"] * (0.6 if stretch > 1 else 0.2)
         time_walks(data.trainset, stretch, seconds, meter)
+        # A sample's small objects fit into scraps of recently used memory; a table's don't.
+        if stretch > 1 and not meter.has("pages"):
+            touch((stretch - 1) * resident_bytes(), job.options["seconds"] / 10, job, meter)
 
 
 class Baselines(Surprise):
