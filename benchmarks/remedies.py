@@ -28,7 +28,7 @@ SHARE_OF_FORECAST = 0.5
 def cut(remedy: Remedy, frame: pd.DataFrame, folder: Path) -> Path:
     """Write the table as the remedy has it, in the costliest way that its words allow."""
     if remedy.kind == "window":
-        frame = frame.nlargest(remedy.most, "timestamp")
+        frame = frame.nlargest(remedy.most, "timestamp").sort_index()
     elif remedy.kind in ("users", "items"):
         ids = frame[remedy.kind.removesuffix("s")]
         counts = ids.value_counts()

@@ -192,6 +192,17 @@ def median_errors(nights: list[Played], gauge: Gauge) -> dict[str, float]:
     }
 
 
+def hindsight_errors(played: list[Played]) -> Iterator[float]:
+    """Of each run's time against a line between its two neighbours: the machine's own noise."""
+    for before, now, after in zip(played[2:], played[3:], played[4:], strict=False):
+        if not (now.night.event or after.night.event):
+            sizes, times = zip(
+                *((p.shape.ratings, p.run.wall_seconds) for p in (before, after)), strict=True
+            )
+            slope, intercept = statistics.linear_regression(sizes, times)
+            yield abs((intercept + slope * now.shape.ratings) / now.run.wall_seconds - 1)
+
+
 def false_fits(played: list[Played], gauge: Gauge) -> list[bool]:
     """For each night under quotas at the quartiles of the real costs, which the replay crosses."""
     limits = statistics.quantiles([gauge.used(p.run) for p in played], n=4)
@@ -236,6 +247,9 @@ def report(replayed: list[list[Played]]) -> bool:
         times, memories = (median_errors(nights, gauge).values() for gauge in (TIME, MEMORY))
         cells = (f"{t:.1%} / {m:.1%}".rjust(16) for t, m in zip(times, memories, strict=True))
         print(f"{name} ({len(nights)})".ljust(30), *cells)
+
+    noise = statistics.median(error for played in replayed for error in hindsight_errors(played))
+    print(f"With hindsight, the runs before and after give a time to within {noise:.1%}")
 
     for gauge, most in ((TIME, 0.05), (MEMORY, 0.02)):
         error = median_errors(later, gauge)["Whitebox"]

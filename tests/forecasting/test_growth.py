@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.histories import DAY, NOW, history, running_shapes, shape_of
 from whitebox_daemon.forecasting.growth import changes, fit_growth
+from whitebox_daemon.forecasting.reshape import scaled
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.values.table import DatedShape
 
@@ -44,6 +46,16 @@ def test_steady_growth_is_carried_on_in_every_count():
     for name in ("users", "user_degree_squares", "item_degree_squares"):
         assert getattr(shapes.expected, name) == pytest.approx(getattr(truth, name), rel=0.002)
         assert getattr(shapes.low, name) < getattr(truth, name) < getattr(shapes.high, name)
+
+
+def test_the_busiest_user_gets_busier():
+    """SVDpp's memory follows it."""
+    points = [
+        replace(point, shape=replace(point.shape, largest_user_degree=point.shape.ratings // 100))
+        for point in history(steady, DAILY)
+    ]
+    assert growth_of(points).at(NOW + 60 * DAY).expected.largest_user_degree == 5600
+    assert scaled(points, [2])[0].expected.largest_user_degree == pytest.approx(10_000, rel=0.01)
 
 
 def test_compound_growth_is_not_taken_for_a_straight_line():

@@ -21,6 +21,7 @@ _POWER_RANGES = {
     "ratings": (1.0, 1.0),
     "users": (0.5, 1.0),
     "items": (0.5, 1.0),
+    "largest_user_degree": (0.5, 1.0),
     "largest_user_id": (1.0, 1.0),
     "largest_item_id": (1.0, 1.0),
     "user_degree_squares": (1.0, 2.0),

@@ -17,6 +17,7 @@ _UNTAUGHT_POWERS = {
     # ones, while the bounds reach from nobody new to a new user and item for each share of ratings.
     "users": (1.0, 0.0, 1.0),
     "items": (0.5, 0.0, 1.0),
+    "largest_user_degree": (0.5, 0.0, 1.0),
     "user_degree_squares": (1.0, 1.0, 2.0),
     "item_degree_squares": (2.0, 1.0, 2.0),
 }
@@ -45,8 +46,8 @@ def _scaled(
     for name in powers:
         expected, *bounds = (factor**power for power in powers[name])
         for each, multiple in zip(counts, (expected, *sorted(bounds)), strict=True):
-            count = getattr(shape, name) * multiple
-            each[name] = min(math.ceil(count), ratings) if name in _SQUARES else max(count, ratings)
+            count, is_sum = getattr(shape, name) * multiple, name in _SQUARES.values()
+            each[name] = max(count, ratings) if is_sum else min(math.ceil(count), ratings)
     for each in counts:
         for side, name in (("users", "largest_user_id"), ("items", "largest_item_id")):
             if largest := getattr(shape, name):
