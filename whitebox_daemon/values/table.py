@@ -53,7 +53,7 @@ class SampleSpec:
     seed: int = 0
     native: bool = False
     """Keep the table's own columns and format, for a user's script. Otherwise the sample has the
-    columns user, item and rating, as Parquet where the table is Parquet and else as CSV with a header.
+    columns user, item and rating: as Parquet where the table is, and else as CSV with a header.
     """
     user_id_limit: int | None = None
     """Take no larger id. A script that indexes a matrix by raw ids costs the same on any share."""

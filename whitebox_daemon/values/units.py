@@ -1,5 +1,6 @@
 """Sizes and durations, as people write and read them."""
 
+import math
 import re
 
 from whitebox_daemon.values.errors import WhiteboxError
@@ -17,7 +18,7 @@ def parse_size(text: str) -> int:
         raise WhiteboxError(f"{text!r} is not a size; write it like 512MiB, 8GiB or 8GB")
     number, prefix, binary = match.groups()
     power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    return int(round(float(number) * (1024 if binary else 1000) ** power))
+    return round(float(number) * math.pow(1024 if binary else 1000, power))
 
 
 def parse_duration(text: str) -> float:
