@@ -70,8 +70,8 @@ def test_a_date_can_be_given_either_way(ask):
 
 
 def test_another_quota_keeps_the_one_not_named_and_its_remedy_fits(ask):
-    limit = f"{ask('--growth', '1000')['time_seconds']['expected'] / 2:.0f}s"
-    changes = "--growth", "1000", "--max-time", limit, "--max-memory", "1TiB"
+    endless = "--param", "n_epochs=500000"
+    changes = *endless, "--max-time", f"{ask(*endless)['time_seconds']['expected'] / 2:.0f}s"
     answer = ask(*changes)
     assert answer["verdict"] == "over"
     epochs = answer["remedies"][0]["params"]["n_epochs"]
