@@ -27,6 +27,13 @@ def test_a_cheap_retrain_is_just_run(tmp_path):
     assert is_outgrown(tried.evidence, workload, grown(tried.shape, 0.5))
 
 
+def test_a_quick_retrain_that_needs_much_memory_is_not_run_whole(tmp_path):
+    workload = Workload("knn", "ratings", "surprise.KNNBasic")
+    tried = try_out(tmp_path, generate_ratings(10_000, 2000, 25_000, skew=0), workload)
+    assert not any(trial.measured("fit") for trial in tried.evidence.trials)
+    assert tried.forecast().cost.memory_bytes.expected > 3 * 8 * 10_000**2
+
+
 def test_no_trial_passes_the_cap(tmp_path):
     workload = replace(
         SVD, params={"n_factors": 2000}, trials=TrialLimits(memory_cap_bytes=250 * MIB)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 import time
 from pathlib import Path
 
@@ -11,11 +10,9 @@ from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.forecasting.outlook import forecast
-from whitebox_daemon.tables.table import Table
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import Forecast
-from whitebox_daemon.values.table import DatedShape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Script, Workload
 
@@ -52,14 +49,6 @@ def _workload(arguments: argparse.Namespace) -> Workload:
     return options.workload_from(arguments, None, script)
 
 
-def _past(table: Table) -> tuple[DatedShape, ...]:
-    try:
-        return table.backfill()
-    except WhiteboxError as error:
-        print(f"whitebox: the table's growth is unknown: {error}", file=sys.stderr)
-        return ()
-
-
 def _write_report(path: Path, workload: Workload, evidence: Evidence, result: Forecast) -> None:
     from whitebox_daemon.values.status import Snapshot, TableStatus, WorkloadStatus
     from whitebox_daemon.web.report import render_report
@@ -76,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
         result = forecast(workload, shape, evidence, time.time(), exported=table.exported)
         if arguments.report or result.verdict in ("at_risk", "over"):
             # Growth takes another pass over the table, so only when there is a use for it.
-            past = _past(table)
+            past = bench.past()
             result = forecast(
                 workload, shape, evidence, time.time(), shapes=past, exported=table.exported
             )

@@ -19,7 +19,7 @@ from whitebox_daemon.trials.gather import gather_evidence
 from whitebox_daemon.trials.guard import GuardSettings, obstacle
 from whitebox_daemon.trials.runner import Interrupted
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.table import Sampler, Shape
+from whitebox_daemon.values.table import DatedShape, Sampler, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
@@ -32,6 +32,14 @@ class Bench:
     scratch: Path
     progress: Callable[[str], None]
     interrupted: Callable[[], str | None]
+
+    def past(self) -> tuple[DatedShape, ...]:
+        """Growth is only an aid, so dates that can't be read don't cost the forecast."""
+        try:
+            return self.table.backfill()
+        except WhiteboxError as error:
+            print(f"whitebox: the table's growth is unknown: {error}", file=sys.stderr)
+            return ()
 
     def gather(self, workload: Workload) -> Evidence:
         try:

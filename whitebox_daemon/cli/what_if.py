@@ -119,7 +119,7 @@ def _measured(config: Config, inputs: Inputs, always: bool) -> tuple[Inputs, Sha
     with opened(config.tables[inputs.workload.table], config.guard, config.state_dir) as bench:
         if always or not _trials_suffice(inputs, bench.shape):
             inputs = replace(inputs, evidence=bench.gather(inputs.workload))
-        shapes = inputs.shapes or bench.table.backfill()
+        shapes = inputs.shapes or bench.past()
         return replace(inputs, shapes=shapes, exported=bench.table.exported), bench.shape
 
 

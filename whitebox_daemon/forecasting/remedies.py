@@ -20,7 +20,10 @@ from whitebox_daemon.values.workload import Quota
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import Algorithm, changed, flatten
 
-_ROUND_NUMBERS = [*range(1, 10), *(n * 10**power for power in range(14) for n in range(10, 100))]
+_ROUND_NUMBERS: list[int] = [
+    *range(1, 10),
+    *(n * 10**power for power in range(14) for n in range(10, 100)),
+]
 _LEAST_KEPT_SHARE = 0.05
 """Advice to keep less of the ratings than this is no advice."""
 _LEAST_BUSIEST_SHARE = 0.001

@@ -91,8 +91,8 @@ def fingerprint(workload: Workload) -> str:
     tuning = sorted(pair for pair in env.items() if _TUNING_VARIABLE.fullmatch(pair[0]))
     machine = [_processor(), len(os.sched_getaffinity(0)), tuning]
     limits = workload.trials
-    method = [_MEASURES_VERSION, workload.model, workload.predict_rmse, limits.seed]
-    method += [limits.upper_share, limits.accuracy_threshold]
+    sampling = [limits.seed, limits.upper_share, limits.accuracy_threshold]
+    method = [_MEASURES_VERSION, workload.model, workload.predict_rmse, sampling]
     parts = [workload.definition, _software(workload, env), machine, method]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 

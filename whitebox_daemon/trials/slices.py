@@ -23,6 +23,7 @@ _PILOT_BYTES_A_RATING = 4_000
 _CAP_MARGIN = 0.85
 _SLICE_SHARE = 0.3
 _PLAIN_FACTOR = 3
+_WHOLE_MEMORY_FACTOR = 6
 _PATIENCE_SECONDS = 120
 
 
@@ -142,7 +143,9 @@ class _Planner:
         else:
             # A slow scan or a busy machine must not leave the forecast to the pilot alone.
             left = max(left, runner.allowance_seconds(0) / 2)
-        if cost.time_seconds.expected <= left and cost.memory_bytes.high <= runner.memory_cap_bytes:
+        # A pilot touches too little memory to tell what a great deal of it will cost.
+        known_bytes = min(runner.memory_cap_bytes, _WHOLE_MEMORY_FACTOR * pilot.peak_bytes)
+        if cost.time_seconds.expected <= left and cost.memory_bytes.high <= known_bytes:
             self.run("whole", SampleSpec(), runner.memory_cap_bytes, left)
             return
         left -= sum(each.wall_seconds for each in pilot.measures if each.name in ("start", "exit"))

@@ -24,6 +24,10 @@ class Span(NamedTuple):
     def plus(self, other: Span) -> Span:
         return Span(*(mine + theirs for mine, theirs in zip(self, other)))
 
+    def undisturbed(self) -> Span:
+        """As it would have been with no other load."""
+        return Span(self.wall_seconds - self.waited_seconds, self.cpu_seconds)
+
     def times(self, factor: float) -> Span:
         return Span(*(seconds * factor for seconds in self))
 

@@ -6,10 +6,11 @@ import math
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NamedTuple
 
+from ..meter import Meter, resident_bytes
+from ..pages import touch
+
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
-
-    from ..meter import Meter
 
 Params = Mapping[str, Any]
 
@@ -202,12 +203,15 @@ class Algorithm(ABC):
         Record `suspect` to ask for `vet` on a sample of the other side.
         """
 
-    def time_growth(self, job: Any, data: Any, meter: Meter) -> None:  # noqa: B027
-        """Record what a larger table adds to the cost of a unit, where a trial can tell.
+    def time_growth(self, job: Any, data: Any, meter: Meter) -> None:
+        """Record what a larger table adds to the cost of a unit.
 
-        That is the terms' `walks` with `cached_walk`, a walk with no cache misses, and `pages`,
-        the first touch of memory, which is then charged for what the table holds beyond the sample.
+        That is `pages`, the first touch of what the table holds beyond the sample, which mostly
+        fits into recently used memory. Add the terms' `walks`, and `cached_walk` beside them.
         """
+        missing = job.table.ratings / job.shape.ratings - 1
+        if missing > 0 and not meter.has("pages"):
+            touch(missing * resident_bytes(), job.options["seconds"] / 10, job, meter)
 
     def vet(self, job: Any, data: Any) -> None:  # noqa: B027
         """Raise the trainer's own error if these ratings would make it fail."""

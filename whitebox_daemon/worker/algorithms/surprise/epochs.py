@@ -64,7 +64,8 @@ def _segments(build: Build, trainset: Any, marker: str, seconds: float) -> list[
 def _apart_from_entities(meter: Meter, name: str, thin: Span, trainset: Any) -> Span:
     """Record the cost of an entity, and return what this trainset's entities cost in all."""
     meter.record(name, 2 * _THIN_ENTITIES, thin)
-    return thin.times((trainset.n_users + trainset.n_items) / (2 * _THIN_ENTITIES))
+    # One wait in so short a timing would, scaled up, outweigh all that it is taken from.
+    return thin.undisturbed().times((trainset.n_users + trainset.n_items) / (2 * _THIN_ENTITIES))
 
 
 def time_one_pass(build: Build, trainset: Any, meter: Meter) -> None:
@@ -120,7 +121,9 @@ def time_means(build: Build, lists: Lists, meter: Meter) -> None:
     trainset = _trainset(part, part)
     spent = _time_fit(without_similarities, trainset)
     meter.record(
-        "mean_ratings", trainset.n_ratings, spent.minus(thin.times(len(part) / _THIN_ENTITIES))
+        "mean_ratings",
+        trainset.n_ratings,
+        spent.minus(thin.undisturbed().times(len(part) / _THIN_ENTITIES)),
     )
 
 

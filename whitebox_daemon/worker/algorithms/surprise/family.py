@@ -5,8 +5,7 @@ from __future__ import annotations
 import copy
 from typing import TYPE_CHECKING, Any, Mapping
 
-from ...meter import Meter, resident_bytes
-from ...pages import touch
+from ...meter import Meter
 from ..base import Algorithm, Allocation, Option, Params, Term
 from . import loading
 from .epochs import ENDLESS, time_epochs, time_one_pass
@@ -93,9 +92,7 @@ class Surprise(Algorithm):
         stretch = job.table.ratings / job.shape.ratings
         seconds = job.options["seconds"] * (0.6 if stretch > 1 else 0.2)
         time_walks(data.trainset, stretch, seconds, meter)
-        # A sample's small objects fit into scraps of recently used memory; a table's don't.
-        if stretch > 1 and not meter.has("pages"):
-            touch((stretch - 1) * resident_bytes(), job.options["seconds"] / 10, job, meter)
+        super().time_growth(job, data, meter)
 
 
 class Baselines(Surprise):
