@@ -139,8 +139,13 @@ class SparkCluster:
     def executors(self):
         import psutil
 
-        children = psutil.Process(self._process.pid).children(recursive=True)
-        return [child for child in children if "--executor-id" in child.cmdline()]
+        found = []
+        for child in psutil.Process(self._process.pid).children(recursive=True):
+            # Spark's Python workers come and go.
+            with suppress(psutil.NoSuchProcess):
+                if "--executor-id" in child.cmdline():
+                    found.append(child)
+        return found
 
     def stop(self):
         if self._process.poll() is None:
