@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 
 from benchmarks.timed import timed_retrain
 from tests.support.estimates import estimate, run_estimate, saved
+from tests.support.monitoring import eventually
 from tests.support.site import WHITEBOX
 from whitebox_daemon.generated import generate_ratings
 
@@ -117,6 +119,19 @@ def test_a_terminal_shows_progress_and_then_the_verdict(tmp_path):
     assert "trial 1" in os.read(reader, 4096).decode()
     assert done.stdout.startswith("FITS  surprise.SVD\n")
     assert "of quota 2 GiB" in done.stdout
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_no_sample_outlives_the_command(tmp_path, ending):
+    path, temporary = saved(tmp_path, generate_ratings(1000, 500, 20_000)), tmp_path / "temporary"
+    temporary.mkdir()
+    script = ["--no-sandbox", "--", "sh", "-c", 'cat "$0"; sleep 600', "{ratings}"]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    command = [*WHITEBOX, "estimate", path, *script]
+    with subprocess.Popen(command, env=environment, start_new_session=True) as running:
+        eventually(lambda: any(temporary.rglob("*.csv")))
+        os.killpg(running.pid, ending)
+    eventually(lambda: not any(temporary.iterdir()))
 
 
 @pytest.mark.parametrize(

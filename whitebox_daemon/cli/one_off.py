@@ -3,7 +3,6 @@
 import contextlib
 import signal
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from whitebox_daemon.cli.render import progress_line
 from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.tables import open_table
+from whitebox_daemon.tables.scratch import scratch_folder
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Table
 from whitebox_daemon.trials.environment import withhold
@@ -65,15 +65,15 @@ def opened(
 
     if settings.password and settings.password.env:
         withhold([settings.password.env])
-    # Samples are personal data, so being told to end must still remove them.
+    # When told to end, kill the trials and remove the samples first.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, frame: sys.exit(128 + number))
     with (
         progress_line() as progress,
-        tempfile.TemporaryDirectory(prefix="whitebox-") as folder,
+        scratch_folder() as folder,
         open_table(settings) as table,
     ):
         progress("counting the table")
         shape = table.scan()
-        with table.sampler(Path(folder)) as sampler:
-            yield Bench(table, shape, sampler, Path(folder), progress, interrupted)
+        with table.sampler(folder) as sampler:
+            yield Bench(table, shape, sampler, folder, progress, interrupted)

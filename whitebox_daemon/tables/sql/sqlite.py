@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from whitebox_daemon.tables.files.parts import look_at, unreadable
+from whitebox_daemon.tables.scratch import scratch_folder
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, literal
 from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, Result
@@ -104,8 +104,8 @@ class Sqlite(Engine):
                 except WhiteboxError:
                     if self._is_as(before):
                         raise
-            with TemporaryDirectory(prefix="whitebox-") as folder:
-                return self._run(work, self._copied(Path(folder, "copy")), "immutable=1", True)
+            with scratch_folder() as folder:
+                return self._run(work, self._copied(folder / "copy"), "immutable=1", True)
         except OSError as error:
             raise unreadable(self._path, error) from None
 
