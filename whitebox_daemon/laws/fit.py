@@ -62,6 +62,9 @@ class Fit:
         work = self.costs - self.start
         # Unit costs change with size, so a small trial says less of the table than the largest.
         decades = np.log10((work.max() + resource.floor) / (work + resource.floor))
+        # All trials within the slack read alike, so together they count as one vague reading.
+        hidden = work < resource.slack / 2
+        doubt = np.hypot(doubt, resource.slack / 2 * np.sqrt(hidden.sum()) * hidden)
         self.noise = np.hypot(resource.noise(self.start, work * (1 + 2.5 * decades)), doubt)
         self._choose(like.law if like else [])
 
@@ -146,7 +149,8 @@ class Fit:
         decades = np.log10(np.maximum(shares / np.maximum(self.tried.max(axis=0), 1e-30), 1))
         distance = float(decades @ (self.coefficients * shares)) / expected
         widening = 1 + self.resource.margin + self.resource.drift * distance
-        return Estimate(expected, min(low, expected) / widening, max(high, expected) * widening)
+        low, high = min(low, expected) / widening, max(high, expected) * widening
+        return Estimate(expected * (1 + self.resource.rise * distance), low, high)
 
     def _shortfall(self, predicted: Array) -> Array:
         noise = self.resource.noise(self.start, self._least - self.start)

@@ -25,6 +25,10 @@ class Resource:
     margin: float
     drift: float
     """Unit costs change with size: the bounds widen by this share for each tenfold step."""
+    rise: float = 0.0
+    """The part of that which is expected, since a larger table misses the caches more."""
+    slack: float = 0.0
+    """Work up to this may not show: imports leave free room in the heap, which is used first."""
 
     def noise(self, start: float, work: Array) -> Array:
         return np.hypot(self.floor + self.start_share * start, self.work_share * work)
@@ -45,6 +49,7 @@ def _time(read: Callable[[Trial], float]) -> Resource:
         deviations=1.7,
         margin=0.08,
         drift=0.35,
+        rise=0.06,
     )
 
 
@@ -60,4 +65,5 @@ MEMORY = Resource(
     deviations=2.5,
     margin=0.02,
     drift=0.04,
+    slack=4 << 20,
 )

@@ -57,6 +57,7 @@ MEMORY_TERMS = (
     Term("the number of ratings", lambda s: s.ratings),
     Term("the number of users", lambda s: s.users),
     Term("the number of items", lambda s: s.items),
+    Term("the number of users and items", lambda s: s.users + s.items),
     Term("users squared", lambda s: s.users**2),
     Term("items squared", lambda s: s.items**2),
     Term("users x items", lambda s: s.users * s.items),

@@ -12,12 +12,13 @@ from whitebox_daemon.trials.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.trials.script_samples import Mask
 from whitebox_daemon.values.trial import Trial
 
-FEWEST_TRIALS, _MOST_TRIALS = 5, 10
+# A larger budget buys larger trials: many small ones say less than a few that stand clear of noise.
+FEWEST_TRIALS, _MOST_PLANNED, _MOST_TRIALS = 5, 6, 10
 # Every trial pays for the script's start, so a script needs more than a built-in algorithm.
-_RETRAIN_SHARE = 0.17
+_RETRAIN_SHARE = 0.18
 _LAST_TRIAL_SHARE = 0.06
 # Of the time left for work, what the last trial gets, the one before it, and any earlier one.
-_PORTIONS = (1.0, 0.3, 0.15, 0.1)
+_PORTIONS = (1.0, 0.45, 0.15, 0.05)
 # A small share of a term costs a small share of the retrain, however large the term turns out.
 # So a trial may always have this share of each, or this many times the most tried so far.
 _BLIND_SHARE, _STRIDE = 0.015, 4
@@ -84,7 +85,7 @@ def next_slot(
     clear_seconds = max(time.start, 0.1)
     work_seconds = float(time.costs.max()) - time.start
     enough = max(1.5 * clear_seconds, _LAST_TRIAL_SHARE / 2 * min(retrain_seconds, limit))
-    planned = min(max(int(0.4 * allowance / fixed_seconds), FEWEST_TRIALS), _MOST_TRIALS)
+    planned = min(max(int(0.4 * allowance / fixed_seconds), FEWEST_TRIALS), _MOST_PLANNED)
     is_extra = work_seconds > enough and len(trials) >= planned
     low_bytes, high_bytes = memory.spread(np.ones(len(memory.terms)))
     # A memory limit that is only known within a wide factor is of no use, so that is worth more.
@@ -98,9 +99,9 @@ def next_slot(
     portion = _PORTIONS[min(to_go, len(_PORTIONS)) - 1]
     share, most = (portion * (each - spent - to_go * fixed_seconds) for each in (allowance, limit))
     most = max(most, clear_seconds / 2)
-    last = max(
-        2.5 * clear_seconds, _LAST_TRIAL_SHARE * retrain_seconds, 1.5 * work_seconds * is_extra
-    )
+    last = max(2.5 * clear_seconds, _LAST_TRIAL_SHARE * retrain_seconds)
+    if is_extra:
+        last = max(1.5 * clear_seconds, work_seconds / 2)
     return Slot(
         time,
         memory,
