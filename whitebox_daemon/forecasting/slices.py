@@ -17,7 +17,7 @@ _Z_90 = 1.645
 # Standard deviations of a time's logarithm. Two runs of one retrain differ by the first, and by
 # the second where they wait for memory. The others are for each e-fold that a unit cost is
 # carried, in table size and in parameters.
-_RUN_SIGMA = 0.08
+_RUN_SIGMA = 0.07
 _STALL_SIGMA = 0.15
 _SIZE_SIGMA = 0.03
 _PARAMETER_SIGMA = 0.15

@@ -22,7 +22,8 @@ BOTH_WALKS = ("by_user", "by_item")
 # Past this, nothing is left in any cache and the walk gets no slower.
 _MOST_STRETCH = 16
 _BURST_RATINGS = 400
-_LINES_A_RATING = 3
+# A list's slot, a tuple, an id and a number, each with its entry in the page tables.
+_LINES_A_RATING = 8
 _GLANCE_SHARE = 0.04
 
 
