@@ -66,7 +66,7 @@ def connect(state_dir: Path) -> sqlite3.Connection:
     """Writable where the user may write, so that even a reader can undo a commit cut short."""
     address = f"{(state_dir / FILE_NAME).absolute().as_uri()}?mode=rw"
     connection = sqlite3.connect(
-        address, LOCK_WAIT_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+        address, timeout=LOCK_WAIT_SECONDS, uri=True, isolation_level=None, check_same_thread=False
     )
     try:
         version(connection, state_dir)
