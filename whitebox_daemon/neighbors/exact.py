@@ -128,19 +128,33 @@ def _add_lists(layout: Layout, weights: Array | None, dots: Array, item: int) ->
     lists, spans, visits = layout.lists, layout.spans, 0
     for panel in range(len(layout.span_starts)):
         for span in range(layout.span_starts[panel, item], layout.span_starts[panel, item + 1]):
-            start, own = spans[span, 0], spans[span, 1]
-            visits += int(own) - int(start)
+            start, own = np.uint64(spans[span, 0]), np.uint64(spans[span, 1])
+            visits += int(np.int64(own - start))
             coming = spans[min(span + _SPANS_AHEAD, len(spans) - 1), 0]
             prefetch(lists, coming)
             if weights is None:
-                for place in range(start, own):
-                    dots[lists[place]] += 1
+                _count_list(lists, start, own, dots)
             else:
                 prefetch(weights, coming)
                 weight = np.float64(weights[own])
                 for place in range(start, own):
                     dots[lists[place]] += weight * weights[place]
     return visits
+
+
+@step
+def _count_list(lists: Array, start: np.uint64, end: np.uint64, dots: Array) -> None:
+    """Four ids are read before any counter is written, so that no read waits for a write."""
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    while start + four <= end:
+        columns = lists[start], lists[start + one], lists[start + two], lists[start + three]
+        dots[columns[0]] += 1
+        dots[columns[1]] += 1
+        dots[columns[2]] += 1
+        dots[columns[3]] += 1
+        start += four
+    for place in range(start, end):
+        dots[lists[place]] += 1
 
 
 @step
