@@ -61,7 +61,7 @@ def _about_sampling() -> Iterator[Claim]:
             for cell in CURVES
             if (other := other_of(cell)) and (own := result_of(cell, "paper-lr"))
         ]
-        if pairs:
+        if pairs := [pair for pair in pairs if all(each.time for each in pair)]:
             ours, theirs = (scores(side).time_median for side in zip(*pairs, strict=True))
             measured = f"median time error {ours:.0%} against {theirs:.0%}, on {len(pairs)} cells"
             yield claim, measured, ours < gain * theirs

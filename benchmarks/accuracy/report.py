@@ -112,20 +112,21 @@ def _label(cell: Cell) -> list[str]:
     return [cell.table + " †" * (cell.key in HELD_OUT), name]
 
 
-def _cells(cells: Sequence[Cell], results: Results) -> str:
-    def errors(result: Result | None, model: str) -> str:
-        if result is None or result.time is None:
-            return "unknown" if result else ""
-        memory = f" / {result.memory_error:+.1%}" if model != "literature" else ""
-        return f"{result.time_error:+.0%}{memory}"
+def _errors(result: Result | None, model: str) -> str:
+    if result is None or result.time is None:
+        return "unknown" if result else ""
+    memory = f" / {result.memory_error:+.1%}" if model != "literature" else ""
+    return f"{result.time_error:+.0%}{memory}"
 
+
+def _cells(cells: Sequence[Cell], results: Results) -> str:
     by_key = {model: {each.cell.key: each for each in own} for model, own in results.items()}
     rows = []
     for cell in cells:
         found = {model: own.get(cell.key) for model, own in by_key.items()}
         if real := next((each.real for each in found.values() if each), None):
             measured = [f"{real['wall_seconds']:.1f} s", format_size(real["memory_bytes"])]
-            rows.append([*_label(cell), *measured, *map(errors, found.values(), found)])
+            rows.append([*_label(cell), *measured, *map(_errors, found.values(), found)])
     return table(["Table", "Algorithm", "Time", "Peak", *results], rows) if rows else NOT_MEASURED
 
 
@@ -134,8 +135,7 @@ def _by_rating() -> str:
     for cell in CURVES:
         if (series := series_of(cell, "by-rating")) and (own := result_of(cell, "paper-lr")):
             pair = (own, result_of(cell, "paper-lr", series))
-            errors = (f"{each.time_error:+.0%} / {each.memory_error:+.1%}" for each in pair)
-            rows.append([*_label(cell), *errors])
+            rows.append([*_label(cell), *(_errors(each, "paper-lr") for each in pair)])
     header = ["Table", "Algorithm", "By users and items", "By rating"]
     return table(header, rows) if rows else NOT_MEASURED
 
