@@ -126,7 +126,9 @@ def _cells(cells: Sequence[Cell], results: Results) -> str:
         found = {model: own.get(cell.key) for model, own in by_key.items()}
         if real := next((each.real for each in found.values() if each), None):
             measured = [f"{real['wall_seconds']:.1f} s", format_size(real["memory_bytes"])]
-            rows.append([*_label(cell), *measured, *map(_errors, found.values(), found)])
+            rows.append(
+                [*_label(cell), *measured, *map(_errors, found.values(), found, strict=True)]
+            )
     return table(["Table", "Algorithm", "Time", "Peak", *results], rows) if rows else NOT_MEASURED
 
 

@@ -54,7 +54,9 @@ def test_a_studys_settings_give_the_recall_that_it_reports():
     trains = [leave_one_out(matrix, seed).train for seed in range(5)]
     for each in study.approximations:
         graphs = (item_graph(t, 10, "approx", alpha=each.alpha, gamma=each.gamma) for t in trains)
-        recalls = list(map(recall, graphs, (item_graph(train, 10) for train in trains)))
+        recalls = list(
+            map(recall, graphs, (item_graph(train, 10) for train in trains), strict=True)
+        )
         assert each.recall == pytest.approx(np.mean(recalls))
         assert each.level <= recalls[0] <= each.level + 0.05
         assert each.speedup == pytest.approx(study.exact_seconds / each.seconds)

@@ -164,7 +164,7 @@ def _text(shape: Shape, rows: Sequence[_Row], sort: str) -> str:
         inside = " inside the quota" if rows[0].workload.quota != Quota() else ""
         notes.append(f"Lowest {sort}{inside}: {best}")
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = ["   ".join(map(str.ljust, line, widths)).rstrip() for line in grid]
+    lines = ["   ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in grid]
     counts = f"{shape.ratings:,} ratings, {shape.users:,} users, {shape.items:,} items"
     return "\n".join([counts, "", *lines, "", *notes]).rstrip()
 

@@ -70,7 +70,7 @@ def _document(shape: Shape, advice: NeighborAdvice) -> dict[str, object]:
 def _text(advice: NeighborAdvice) -> str:
     study, rows = advice.study, table_rows(advice.study)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in rows]
     return "\n".join([study.heading, "", *lines, "", advice.text])
 
 

@@ -5,7 +5,7 @@ import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 
@@ -23,10 +23,8 @@ from whitebox_daemon.values.workload import (
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import changed
 
-Number = TypeVar("Number", int, float)
 
-
-def positive(parse: Callable[[str], Number]) -> Callable[[str], Number]:
+def positive[Number: (int, float)](parse: Callable[[str], Number]) -> Callable[[str], Number]:
     """An argparse type that shows the parser's own message."""
 
     def convert(text: str) -> Number:

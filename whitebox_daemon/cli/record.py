@@ -22,7 +22,7 @@ _CLOCK_SKEW_SECONDS = 300
 def _moment(text: str) -> float:
     try:
         seconds = datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise argparse.ArgumentTypeError(
             f"{text!r} is not a time; write it like 2026-03-01T02:40 or 2026-03-01T02:40Z"
         ) from None

@@ -41,7 +41,7 @@ class Entry:
         except WhiteboxError as error:
             raise self.error(str(error)) from None
 
-    def section(self, known: Collection[str] | None = None) -> dict[str, "Entry"]:
+    def section(self, known: Collection[str] | None = None) -> dict[str, Entry]:
         if self.node.is_null:
             return {}
         if not isinstance(self.node.value, dict):
@@ -56,7 +56,7 @@ class Entry:
                 raise entry.error(f"unknown key; {suggestion(name, known)}")
         return entries
 
-    def items(self) -> list["Entry"]:
+    def items(self) -> list[Entry]:
         """A list's entries. One value alone stands for a list of one."""
         if not isinstance(self.node.value, list):
             return [] if self.node.is_null else [self]

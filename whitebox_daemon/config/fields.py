@@ -11,12 +11,10 @@ from functools import cache, reduce
 from operator import or_
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from whitebox_daemon.config.entry import Entry
 from whitebox_daemon.values.units import parse_duration, parse_size
-
-Settings = TypeVar("Settings")
 
 MAX_YEARS = 100
 
@@ -57,11 +55,11 @@ def _fields_of(settings: Any) -> Mapping[str, Field]:
     }
 
 
-def read_section(settings: type[Settings], entry: Entry) -> Settings:
+def read_section[Settings](settings: type[Settings], entry: Entry) -> Settings:
     return build(settings, entry, entry.section(fields_of(settings)))
 
 
-def build(
+def build[Settings](
     settings: type[Settings], whole: Entry, entries: Mapping[str, Entry], **given: Any
 ) -> Settings:
     """Make `settings` from those of `entries` that are its keys, and from `given` fields."""

@@ -25,7 +25,7 @@ class ConfigError(WhiteboxError):
 @dataclass
 class Node:
     line: int
-    value: "str | list[Node] | dict[str, Node]"
+    value: str | list[Node] | dict[str, Node]
     plain: bool = False
     """A scalar without quotes."""
     size: int = 1

@@ -19,7 +19,7 @@ def gate_forecast(config: Config, name: str, now: float) -> Forecast:
         return forecast
     try:
         size = stored_bytes(settings) or 0
-    except (WhiteboxError, OSError):
+    except WhiteboxError, OSError:
         # This user need not be able to read the table, so only its absence tells anything.
         is_gone = os.access(settings.path.parent, os.X_OK) and not settings.path.exists()
         return doubted(forecast, f"The table {settings.path} is gone.") if is_gone else forecast

@@ -39,7 +39,7 @@ class TableProcess:
             line = self._line or self._start()
             line.send((name, arguments))
             answer = self._wait(line, seconds or self._config.scan_timeout_seconds)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self.close()
             raise WhiteboxError(
                 "the process that reads the table was killed, perhaps for want of memory"
@@ -90,7 +90,7 @@ class TableProcess:
         raise Stopped
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
+def _end(process: subprocess.Popen[bytes]) -> None:
     try:
         process.communicate(timeout=EXIT_SECONDS)
     except subprocess.TimeoutExpired:

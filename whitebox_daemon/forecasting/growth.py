@@ -37,7 +37,7 @@ class ShapeRange(NamedTuple):
     high: Shape
 
     @classmethod
-    def exactly(cls, shape: Shape) -> "ShapeRange":
+    def exactly(cls, shape: Shape) -> ShapeRange:
         return cls(shape, shape, shape)
 
 

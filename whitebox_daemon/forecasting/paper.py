@@ -113,7 +113,7 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     peaks.append(_total([peaks[-1], along(space_terms, added, table.space, MEMORY_LEVEL)]))
     wall, cpu = times("wall_seconds"), times("cpu_seconds")
     memory = [peak.scaled(_MIB) for peak in peaks]
-    phases = tuple(map(Phase, ("start", "load", "fit"), wall, cpu, memory))
+    phases = tuple(map(Phase, ("start", "load", "fit"), wall, cpu, memory, strict=True))
     longest = max(range(len(wall)), key=lambda index: wall[index].expected)
     reason = (
         f"{('Starting', 'Loading', 'Fitting')[longest]} takes the longest, by the paper's line "

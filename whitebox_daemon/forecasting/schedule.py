@@ -26,7 +26,7 @@ def local_time(schedule: Schedule | None, timestamp_seconds: float) -> datetime:
     name = schedule.time_zone if schedule else None
     try:
         zone = ZoneInfo(name) if name else get_localzone()
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise WhiteboxError(f"{name!r} is not a time zone; write it like Europe/Berlin") from None
     return datetime.fromtimestamp(timestamp_seconds, zone)
 

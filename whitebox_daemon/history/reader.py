@@ -8,7 +8,6 @@ from typing import Any
 
 from whitebox_daemon.history import database
 from whitebox_daemon.history.records import (
-    Document,
     Round,
     Standing,
     TableRecord,
@@ -77,7 +76,7 @@ class Reader:
         rows = self._rows("SELECT document FROM spending WHERE abs(moment - ?) < ?", now, DAY)
         return sum(float(text) for (text,) in rows)
 
-    def _latest(self, kind: type[Document], table: str, name: str) -> Document | None:
+    def _latest[Document](self, kind: type[Document], table: str, name: str) -> Document | None:
         rows = self._rows(f"SELECT document FROM {table} WHERE name = ?", name)
         return decode(kind, rows[0][0]) if rows else None
 

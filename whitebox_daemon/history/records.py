@@ -7,15 +7,13 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.status import Alert, TableStatus
 from whitebox_daemon.values.trial import Evidence
-
-Document = TypeVar("Document")
 
 
 @dataclass(frozen=True)
@@ -65,11 +63,11 @@ def encode(document: Any) -> str:
     return json.dumps(msgspec.to_builtins(document, enc_hook=_builtin), separators=(",", ":"))
 
 
-def decode(kind: type[Document], text: str) -> Document:
+def decode[Document](kind: type[Document], text: str) -> Document:
     return msgspec.convert(json.loads(text), kind, strict=False)
 
 
-def storable(document: Document) -> Document:
+def storable[Document](document: Document) -> Document:
     """As it will read back. One that wouldn't is refused here, before it can spoil the history."""
     return decode(type(document), encode(document))
 

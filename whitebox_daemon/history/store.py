@@ -49,7 +49,7 @@ def prepare(state_dir: Path) -> None:
 
 
 @contextmanager
-def writing(state_dir: Path) -> Iterator["Writer"]:
+def writing(state_dir: Path) -> Iterator[Writer]:
     """One transaction: all of it is stored, or none."""
     with (
         database.explained(state_dir),

@@ -46,7 +46,7 @@ class Fit:
     """
 
     def __init__(
-        self, resource: Resource, table: Shape, trials: Sequence[Trial], like: "Fit | None" = None
+        self, resource: Resource, table: Shape, trials: Sequence[Trial], like: Fit | None = None
     ) -> None:
         self.resource = resource
         whole = sizes_of([table])

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,6 @@ except ModuleNotFoundError as error:
 Array = NDArray[Any]
 Index = int | np.integer[Any]
 """Kernels cast these to int64: numba compiles a step anew for each integer type it is given."""
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba drops a cached kernel when its own file changes, but not when code that it calls does.
 _CALLED_ACROSS_FILES = ("approx.py", "compiling.py", "heaps.py", "lanes.py")
@@ -35,7 +34,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls.
 
     numba caches it in NUMBA_CACHE_DIR, or beside the source, or else in the user's cache folder.
@@ -47,7 +46,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call."""
     options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))

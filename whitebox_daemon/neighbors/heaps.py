@@ -77,7 +77,7 @@ def to_graph(heaps: Heaps, row_ids: Array, items: int) -> Any:
     starts = np.zeros(items + 1, np.int32 if keys.size < 2**31 else np.int64)
     starts[row_ids[order] + 1] = found.sum(axis=1)
     cosines = np.sqrt(np.minimum(keys[found], 1))
-    graph = sparse.csr_array((cosines, ids[found], starts.cumsum(dtype=starts.dtype)), (items,) * 2)
+    graph = sparse.csr_array((cosines, ids[found], np.cumsum(starts, out=starts)), (items,) * 2)
     graph.sort_indices()
     return graph
 

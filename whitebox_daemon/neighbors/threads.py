@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Task = TypeVar("Task")
 
 _PIECES = 256
 """Enough to keep threads evenly busy, and for Ctrl-C to be heard between two of them."""
@@ -15,7 +12,7 @@ def ranges(count: int, multiple: int = 1) -> list[tuple[int, int]]:
     return [(first, min(first + size, count)) for first in range(0, count, size)]
 
 
-def share(tasks: Iterable[Task], threads: int, work: Callable[[int, Task], object]) -> None:
+def share[Task](tasks: Iterable[Task], threads: int, work: Callable[[int, Task], object]) -> None:
     """Do every task. `work` is told its thread's number, and the caller's thread is number 0."""
     waiting = iter(list(tasks))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,6 @@ from whitebox_daemon.tables.tally import Tally
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Sample, SampleSpec, Shape
 
-Result = TypeVar("Result")
 CLEAN_COLUMNS = ["user", "item", "rating"]
 
 
@@ -25,7 +24,7 @@ class Source(Protocol):
     def shape(self) -> Shape:
         """As last scanned."""
 
-    def fetch(self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
+    def fetch[Result](self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
         """Give `use` the candidates of `spec`, tagged with ranks; again, if the table changed."""
 
     def write(self, batches: Iterable[Rows], folder: Path, native: bool) -> Path: ...

@@ -42,7 +42,7 @@ class Table(ABC):
         """The shapes that the table had, by its timestamps, oldest first; none without them."""
 
     @abstractmethod
-    def _source(self) -> "Source": ...
+    def _source(self) -> Source: ...
 
     @contextmanager
     def sampler(self, folder: Path) -> Iterator[Sampler]:

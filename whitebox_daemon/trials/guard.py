@@ -83,7 +83,7 @@ class GuardSettings:
     def __post_init__(self) -> None:
         try:
             self.zone()
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise WhiteboxError(
                 f"time_zone {self.time_zone!r} is unknown; write it like Europe/Berlin or UTC"
             ) from None

@@ -39,7 +39,7 @@ def _limits(root: Path) -> Iterator[tuple[int, int]]:
                 if limit_bytes < host_bytes:
                     used = int((group / usage).read_text()) - _field(group / "memory.stat", idle)
                     yield limit_bytes, max(limit_bytes - used, 0)
-            except (OSError, ValueError):  # No such controller here, or the limit is "max".
+            except OSError, ValueError:  # No such controller here, or the limit is "max".
                 continue
 
 

@@ -169,7 +169,7 @@ class Running:
         self._line.settimeout(_KILL_SECONDS)
         try:
             report: tuple[int | None, float, float, int] = marshal.loads(self._line.recv(4096))
-        except (EOFError, OSError):
+        except EOFError, OSError:
             # The warden was itself killed, so what it last had is now ours to kill.
             for pid in self._meter.pids:
                 with contextlib.suppress(OSError):

@@ -80,7 +80,7 @@ class Candidates:
         usable = self.open & ~self._thinned & (self._grid[3] == 1)
         # Leave room to grow even in a tiny table, or there would be no law to find.
         excess = np.maximum(excess, 50 * sizes.ratings / self._table.ratings / growth**2)
-        merit = np.where(excess <= 1, sizes.ratings, -excess)
+        merit = np.where(excess <= 1, sizes.ratings, np.negative(excess))
         return int(np.argmax(np.where(usable, merit, -np.inf)))
 
     def close_near(self, index: int) -> None:

@@ -90,5 +90,5 @@ def _is_own(thread: int, address: int, length: int) -> bool:
             return True
         with open(f"/proc/{thread}/net/unix", "rb") as bound:  # noqa: PTH123
             return any(line.split(None, 7)[7:] == [path + b"\n"] for line in bound)
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False

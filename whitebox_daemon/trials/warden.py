@@ -81,7 +81,7 @@ def _start(command: list[str], env: dict[str, str], folder: str) -> int:
     return pid
 
 
-def _wait(trial: int, line: int, signals: int, gate: "SocketGate | None") -> int | None:
+def _wait(trial: int, line: int, signals: int, gate: SocketGate | None) -> int | None:
     """The trial's exit code, or None when it is to be killed."""
     events = select.poll()
     for source in (line, signals, *([gate.fileno()] if gate else [])):
@@ -97,7 +97,7 @@ def _wait(trial: int, line: int, signals: int, gate: "SocketGate | None") -> int
     return None
 
 
-def _close_host_sockets(line: int) -> "SocketGate":
+def _close_host_sockets(line: int) -> SocketGate:
     from whitebox_daemon.trials.sockets import SocketGate
 
     try:

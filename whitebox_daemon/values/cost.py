@@ -14,7 +14,7 @@ class Estimate:
     low: float
     high: float
 
-    def scaled(self, factor: float) -> "Estimate":
+    def scaled(self, factor: float) -> Estimate:
         return Estimate(self.expected * factor, self.low * factor, self.high * factor)
 
 

@@ -22,7 +22,7 @@ class Secret:
             raise WhiteboxError("give the text itself, or just one of env, file and credential")
 
     @classmethod
-    def parse(cls, text: str) -> "Secret":
+    def parse(cls, text: str) -> Secret:
         return cls(value=text)
 
     @property

@@ -26,7 +26,7 @@ class Shape:
     def density(self) -> float:
         return self.ratings / (self.users * self.items) if self.ratings else 0.0
 
-    def has_ids_like(self, other: "Shape") -> bool:
+    def has_ids_like(self, other: Shape) -> bool:
         """Loading costs follow the ids' type and, where they are text, their length."""
         mine = (self.largest_user_id is None, self.largest_item_id is None)
         theirs = (other.largest_user_id is None, other.largest_item_id is None)

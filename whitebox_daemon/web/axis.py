@@ -60,7 +60,7 @@ class Axis:
     end: float
 
     @classmethod
-    def covering(cls, unit: Unit, values: Iterable[float], start: float, end: float) -> "Axis":
+    def covering(cls, unit: Unit, values: Iterable[float], start: float, end: float) -> Axis:
         """Costs and counts start at 0, so that heights can be compared."""
         least, *_, most = sorted([*values] * 2)
         if unit == "date":

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import CurvePoint, Forecast, Resource
 from whitebox_daemon.values.status import WorkloadStatus
 from whitebox_daemon.web.axis import Axis, Unit
-
-T = TypeVar("T")
 
 _QUOTA_IN_VIEW = 8
 """A quota further above the data than this would flatten it into the axis."""
@@ -50,7 +47,7 @@ class Plot:
         return Axis.covering(self.resource, values, start, end)
 
 
-def _pick(resource: Resource, time: T, memory: T) -> T:
+def _pick[T](resource: Resource, time: T, memory: T) -> T:
     return time if resource == "time" else memory
 
 

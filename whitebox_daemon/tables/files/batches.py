@@ -4,15 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 # One thread reads and merges, and it can't feed more than a few.
 _MAX_THREADS = 4
 
 
-def in_order(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+def in_order[Result](jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
     """If `jobs` raises, the results of those before the fault come first."""
     threads = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
     running: deque[Future[Result]] = deque()

@@ -65,7 +65,7 @@ def load(folder: Path, settings_key: str) -> Checkpoint:
             items.degrees.add(saved["item_hashes"], saved["item_counts"])
         parts = {path: Counted(**counted) for path, counted in notes["parts"].items()}
         return Checkpoint(Tally(users, items, *notes["totals"]), parts)
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+    except OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile:
         return Checkpoint()
 
 

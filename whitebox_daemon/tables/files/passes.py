@@ -17,7 +17,7 @@ from whitebox_daemon.tables.files.scan import Rewritten, Scan
 from whitebox_daemon.tables.files.text import LineTooLong
 from whitebox_daemon.tables.rejects import refuse_if_too_many
 from whitebox_daemon.tables.rows import Rows
-from whitebox_daemon.tables.sampler import Result, write_clean
+from whitebox_daemon.tables.sampler import write_clean
 from whitebox_daemon.tables.selection import candidates
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Reading
@@ -75,7 +75,7 @@ class Passes:
 
         return self._consistently(past)
 
-    def fetch(self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
+    def fetch[Result](self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
         extra: Extra = "native" if spec.native else None
         return self._consistently(lambda scan: use(self._ranked(scan, spec, extra)))
 
@@ -91,7 +91,7 @@ class Passes:
             return top
         return first.format.write_clean(batches, folder) if first else write_clean(batches, folder)
 
-    def _consistently(self, use: Callable[[Scan], Result]) -> Result:
+    def _consistently[Result](self, use: Callable[[Scan], Result]) -> Result:
         fault = None
         for _ in range(_ATTEMPTS):
             scan = self._scan or self._new_scan(self._saved())

@@ -23,7 +23,7 @@ class FileTable(Table):
         self._keep_rows = keep_rows
 
     @cached_property
-    def _passes(self) -> "Passes":
+    def _passes(self) -> Passes:
         from whitebox_daemon.tables.files.passes import Passes
 
         return Passes(self._path, self._settings, self._cache_dir, self._keep_rows)
@@ -40,5 +40,5 @@ class FileTable(Table):
     def backfill(self, points: int = 48) -> tuple[DatedShape, ...]:
         return self._passes.backfill(points)
 
-    def _source(self) -> "Passes":
+    def _source(self) -> Passes:
         return self._passes

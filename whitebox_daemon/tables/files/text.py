@@ -209,7 +209,7 @@ def _only_member(path: Path) -> str:
 def _unpacking(path: Path) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError):
+    except EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError:
         raise WhiteboxError(f"{path} is cut short or damaged; write it again") from None
 
 

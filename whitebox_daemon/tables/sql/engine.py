@@ -4,7 +4,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect
@@ -13,7 +13,6 @@ from whitebox_daemon.values.errors import WhiteboxError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Result = TypeVar("Result")
 BATCH_ROWS = 1 << 17
 
 
@@ -27,7 +26,7 @@ class Engine(ABC):
         self.settings = settings
 
     @abstractmethod
-    def connected(self, work: Callable[[], Result]) -> Result:
+    def connected[Result](self, work: Callable[[], Result]) -> Result:
         """Run `work`, which may call the methods below and may have to be run again."""
 
     @abstractmethod
@@ -47,7 +46,7 @@ class Engine(ABC):
     def rows(self, sql: str) -> list[Sequence[Any]]:
         return [row for some in self.tuples(sql) for row in some]
 
-    def arrays(self, sql: str) -> Iterator[list["pa.Array"]]:
+    def arrays(self, sql: str) -> Iterator[list[pa.Array]]:
         """The answer to a query whose columns are all text, some rows at a time."""
         from whitebox_daemon.tables.arrays import coded
 

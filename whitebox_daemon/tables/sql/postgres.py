@@ -9,7 +9,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, Kind, literal
-from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, Result, this_hour
+from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, this_hour
 from whitebox_daemon.values.errors import WhiteboxError
 
 _KINDS: dict[Kind, tuple[str, ...]] = {
@@ -52,7 +52,7 @@ class Postgres(Engine):
     name = "PostgreSQL"
     _connection: psycopg.Connection[Any]
 
-    def connected(self, work: Callable[[], Result]) -> Result:
+    def connected[Result](self, work: Callable[[], Result]) -> Result:
         settings = self.settings
         with self._explained():
             address = f"postgresql://{(settings.url or '').partition('://')[2]}"

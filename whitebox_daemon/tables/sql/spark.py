@@ -12,7 +12,7 @@ from uuid import uuid4
 from whitebox_daemon.tables.files.parts import list_parts
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, Kind
-from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, Result
+from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine
 from whitebox_daemon.values.errors import WhiteboxError
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Spark(Engine):
         files = self._guarded(lambda _: sorted(frame.inputFiles()))
         return files, self._guarded(lambda _: frame.count()) if len(files) <= 1 else None
 
-    def connected(self, work: Callable[[], Result]) -> Result:
+    def connected[Result](self, work: Callable[[], Result]) -> Result:
         return work()
 
     def relation(self) -> str:
@@ -95,7 +95,7 @@ class Spark(Engine):
     def tuples(self, sql: str) -> Iterator[Sequence[Sequence[Any]]]:
         yield self._guarded(lambda spark: list(map(tuple, spark.sql(sql).collect())))
 
-    def arrays(self, sql: str) -> Iterator[list["pa.Array"]]:
+    def arrays(self, sql: str) -> Iterator[list[pa.Array]]:
         answer = self._guarded(lambda spark: spark.sql(sql).toArrow())
         for start in range(0, len(answer), BATCH_ROWS):
             yield [column.combine_chunks() for column in answer.slice(start, BATCH_ROWS).columns]
@@ -106,7 +106,7 @@ class Spark(Engine):
                 self._guarded(lambda spark: spark.stop())
         self._session = None
 
-    def _loaded(self, spark: "SparkSession") -> "DataFrame":
+    def _loaded(self, spark: SparkSession) -> DataFrame:
         settings, location = self.settings, self.settings.spark_location or ""
         form = _FORMAT_BY_ENDING.get(Path(location.removesuffix(".gz")).suffix)
         options: dict[str, str] = {}
@@ -121,7 +121,7 @@ class Spark(Engine):
             options = {"sep": separator, "header": str(settings.header is not False), "escape": '"'}
         return spark.read.load(location, form or "parquet", **options)
 
-    def _guarded(self, call: Callable[["SparkSession"], Result]) -> Result:
+    def _guarded[Result](self, call: Callable[[SparkSession], Result]) -> Result:
         """On a thread, because Spark has no time-out and waits for lost executors for ever."""
         outcome: Future[Result] = Future()
 
@@ -146,7 +146,7 @@ class Spark(Engine):
         except Exception as error:
             raise WhiteboxError(f"{self.name}: {_without_values(error)}") from None
 
-    def _started(self) -> "SparkSession":
+    def _started(self) -> SparkSession:
         from pyspark.logger import PySparkLogger
         from pyspark.sql import SparkSession
 

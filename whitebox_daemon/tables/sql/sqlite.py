@@ -19,7 +19,7 @@ from whitebox_daemon.tables.files.parts import look_at, unreadable
 from whitebox_daemon.tables.scratch import scratch_folder
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, literal
-from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, Result
+from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine
 from whitebox_daemon.values.errors import WhiteboxError
 
 _WAIT_FOR_LULL_SECONDS = 3.0
@@ -91,7 +91,7 @@ class Sqlite(Engine):
         except OSError as error:
             raise unreadable(self._path, error) from None
 
-    def connected(self, work: Callable[[], Result]) -> Result:
+    def connected[Result](self, work: Callable[[], Result]) -> Result:
         try:
             before = self._state()
             if self._beside("wal").exists():
@@ -138,7 +138,7 @@ class Sqlite(Engine):
         self._connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
         return self._guarded(self._connection.execute, sql)
 
-    def _guarded(self, call: Callable[..., Result], *arguments: object) -> Result:
+    def _guarded[Result](self, call: Callable[..., Result], *arguments: object) -> Result:
         try:
             return call(*arguments)
         except sqlite3.Error as error:
@@ -150,7 +150,7 @@ class Sqlite(Engine):
         uri = f"{path.absolute().as_uri()}?{mode}"
         return self._guarded(lambda: sqlite3.connect(uri, uri=True))
 
-    def _run(
+    def _run[Result](
         self, work: Callable[[], Result], path: Path, mode: str, is_copy: bool = False
     ) -> Result:
         with closing(self._open(path, mode)) as self._connection:

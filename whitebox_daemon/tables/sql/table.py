@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from whitebox_daemon.tables.columns import choose_columns
 from whitebox_daemon.tables.past import Added, Stretches, dated_shapes
 from whitebox_daemon.tables.rejects import refuse_if_too_many
-from whitebox_daemon.tables.sql.engine import Engine, Result, subquery, this_hour
+from whitebox_daemon.tables.sql.engine import Engine, subquery, this_hour
 from whitebox_daemon.tables.sql.queries import SIDES, Queries
 from whitebox_daemon.tables.table import Reading, Table
 from whitebox_daemon.values.errors import WhiteboxError
@@ -58,11 +58,11 @@ class SqlTable(Table):
         shape = self.shape
         return self._engine.connected(lambda: self._past(shape, points))
 
-    def fetch(self, spec: SampleSpec, use: Callable[[Iterable["Rows"]], Result]) -> Result:
+    def fetch[Result](self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
         shape = self.shape
         return self._engine.connected(lambda: use(self._ranked(spec, shape)))
 
-    def write(self, batches: Iterable["Rows"], folder: Path, native: bool) -> Path:
+    def write(self, batches: Iterable[Rows], folder: Path, native: bool) -> Path:
         from whitebox_daemon.tables.sampler import write_clean, write_csv
 
         if not native:
@@ -73,7 +73,7 @@ class SqlTable(Table):
     def close(self) -> None:
         self._engine.close()
 
-    def _source(self) -> "SqlTable":
+    def _source(self) -> SqlTable:
         return self
 
     def _prepared(self) -> Queries:
@@ -135,7 +135,7 @@ class SqlTable(Table):
             added[side][int(stretch) - 1] = Added(int(ids), int(ratings), float(squares), int(top))
         return dated_shapes(shape, stretches, added["user"], added["item"])
 
-    def _ranked(self, spec: SampleSpec, shape: Shape) -> Iterator["Rows"]:
+    def _ranked(self, spec: SampleSpec, shape: Shape) -> Iterator[Rows]:
         from whitebox_daemon.tables.sql.samples import ranked_rows
 
         engine, queries = self._engine, self._prepared()
