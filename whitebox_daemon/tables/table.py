@@ -30,6 +30,10 @@ class Table(ABC):
     def change_token(self) -> str:
         """Cheap, and different whenever the ratings may differ. Take it before the scan."""
 
+    def stored_bytes(self) -> int | None:
+        """Cheap, and rising in proportion as rows are added. None where that can't be had."""
+        return None
+
     @abstractmethod
     def reading(self) -> Reading:
         """Look at the first rows only."""

@@ -54,6 +54,7 @@ def gather_evidence(
         plain_verdict=runner.plain_verdict,
         params=workload.params,
         quota=workload.quota,
+        unfinished=runner.unfinished,
     )
 
 

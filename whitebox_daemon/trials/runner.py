@@ -10,6 +10,7 @@ from typing import Any
 
 from whitebox_daemon import worker
 from whitebox_daemon.trials import process
+from whitebox_daemon.trials.failure import explain_failure
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.neighbors import study_from
 from whitebox_daemon.values.table import Sample, Sampler, Shape
@@ -45,6 +46,11 @@ class Runner:
     progress: Callable[[str], None] = lambda text: None
     plain_verdict: bool = False
     """A planner sets this when it stops early."""
+    unfinished: bool = False
+    """A planner sets this when a trial that it needed was stopped."""
+    read_paths: set[str] = dataclasses.field(default_factory=set)
+    written_paths: set[str] = dataclasses.field(default_factory=set)
+    """What a script's trials opened."""
 
     def __post_init__(self) -> None:
         self._started = time.monotonic()
@@ -128,7 +134,7 @@ class Runner:
         if "ended" in notes:
             exit_seconds = ended - notes["ended"]
             measures.append(Measure("exit", 1, exit_seconds, exit_seconds))
-        error = notes.get("error", finished.error)
+        error = explain_failure(self.workload, finished)
         if finished.outcome == "failed" and not measures:
             error = f"{self.workload.interpreter} can't start the trainer: {error}"
         return Trial(

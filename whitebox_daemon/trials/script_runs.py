@@ -2,16 +2,15 @@
 
 import contextlib
 import ctypes
-import dataclasses
 import os
 import select
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from whitebox_daemon.trials import process
-from whitebox_daemon.trials.redaction import ids_in, redact
+from whitebox_daemon.trials.failure import explain_failure
 from whitebox_daemon.trials.runner import Interrupted, Runner
-from whitebox_daemon.trials.sandbox import Sandbox, script_files, script_folder
+from whitebox_daemon.trials.sandbox import Sandbox, script_folder
 from whitebox_daemon.values.table import Sample
 from whitebox_daemon.values.trial import Measure, Trial
 from whitebox_daemon.values.workload import Workload
@@ -20,13 +19,6 @@ PLACEHOLDER = "{ratings}"
 IGNORES_SAMPLE = f"the script ignores its sample; make it read the table from {PLACEHOLDER}"
 
 _IN_OPEN = 0x20
-_SOURCE_BYTES = 1 << 20
-_HINTS = {
-    ("Read-only file system",): "add that folder to its output folders",
-    ("Connection refused", "Network is unreachable", "name resolution", "ConnectionError"): (
-        "a trial can't reach any server, so skip that step when WHITEBOX_TRIAL=1"
-    ),
-}
 
 
 def takes_sample(workload: Workload) -> bool:
@@ -75,19 +67,15 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
     cpu_seconds = max(finished.cpu_seconds - overhead, finished.cpu_seconds / 2)
     waited_seconds = min(finished.waited_seconds, others_seconds, 0.9 * wall_seconds)
     whole = Measure("script", 1, wall_seconds, cpu_seconds, waited_seconds=waited_seconds)
-    trial = Trial(
+    return Trial(
         sample.shape,
         "failed" if ignored else finished.outcome,
         wall_seconds,
         cpu_seconds,
         finished.peak_bytes,
         (whole,),
-        IGNORES_SAMPLE if ignored else finished.error,
+        IGNORES_SAMPLE if ignored else explain_failure(runner.workload, finished),
     )
-    if finished.outcome == "failed" and str(finished.error)[:20] in finished.stderr:
-        error = _explained(runner, sample, finished, sandboxed=sandbox is not None)
-        return dataclasses.replace(trial, error=error)
-    return trial
 
 
 def _launch(
@@ -107,18 +95,3 @@ def _launch(
         return running.wait(
             seconds=seconds, memory_bytes=runner.memory_cap_bytes, interrupted=runner.interrupted
         )
-
-
-def _explained(runner: Runner, sample: Sample, finished: process.Finished, sandboxed: bool) -> str:
-    assert runner.workload.script
-    source = " ".join(runner.workload.script.command)
-    for path in script_files(runner.workload):
-        with contextlib.suppress(OSError):
-            if path.suffix in (".py", ".sh", ".R", ".jl") and path.stat().st_size < _SOURCE_BYTES:
-                source += path.read_text(errors="replace")
-    clean = runner.sampler.draw(dataclasses.replace(sample.spec, native=False))
-    error = redact(str(finished.error), ids_in(clean.path), source)
-    hints = [
-        hint for signs, hint in _HINTS.items() if any(each in finished.stderr for each in signs)
-    ]
-    return f"{error} (in the sandbox: {hints[0]})" if hints and sandboxed else error

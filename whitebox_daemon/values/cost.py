@@ -40,3 +40,7 @@ class Cost:
     least_seconds: float = 0.0
     """Known lower bounds, which can make a verdict `over` where the cost itself is unknown."""
     least_bytes: float = 0.0
+    library_limit: str | None = None
+    """A sentence naming a limit of the library that the table passes, so that no quota helps."""
+    unsafe: str | None = None
+    """A sentence saying why `high` is no safe bound, and so can't give `fits`."""

@@ -10,6 +10,8 @@ from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial
 from whitebox_daemon.values.workload import Workload
 
+AlertKind = Literal["quota", "breach_ahead", "unknown"]
+
 
 @dataclass(frozen=True)
 class TableStatus:
@@ -55,7 +57,7 @@ class Alert:
     id: str
     """The same on every retry, so that a receiver can drop a repeat."""
     workload: str
-    kind: Literal["quota", "breach_ahead"]
+    kind: AlertKind
     firing: bool
     verdict: Verdict
     text: str

@@ -64,6 +64,17 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class JobFile:
+    """Code, settings or an installed library that a job read in its trials."""
+
+    path: str
+    mark: str
+    """Cheap to take, and different after any write."""
+    digest: str
+    """Of what the file means to the job, so the same again when an edit is undone."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     """One round of trials: all that a cost model is fitted from."""
 
@@ -81,3 +92,7 @@ class Evidence:
     params: Mapping[str, Any] = field(default_factory=dict)
     quota: Quota = field(default_factory=Quota)
     """The workload's parameters and quota when the round ran."""
+    job_files: tuple[JobFile, ...] = ()
+    """A change to any of these makes the round stale."""
+    unfinished: bool = False
+    """A trial that the round needed was stopped, so another round may know better."""

@@ -100,10 +100,6 @@ class Meter:
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Note the trainer's error, or the moment at which the interpreter begins to exit."""
-        try:
-            yield
-        except Exception as error:
-            self.write(error=f"{type(error).__name__}: {error}")
-            raise
+        """Note the moment at which the interpreter begins to exit."""
+        yield
         self.write(ended=time.monotonic())
