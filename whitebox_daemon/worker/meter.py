@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
+
+from .cpu_limit import read_cpu_limit
+
+_LIMIT = read_cpu_limit()
+_THROTTLED_BEFORE_SECONDS = _LIMIT.throttled_seconds()
 
 
 class Span(NamedTuple):
@@ -33,10 +37,11 @@ class Span(NamedTuple):
 
 
 def now() -> Span:
-    # The second field is the time spent runnable while something else had the processor.
+    # The second field is the time spent runnable without a processor, throttled or not.
     schedule = Path("/proc/self/schedstat")
     waited = int(schedule.read_text().split()[1]) / 1e9 if schedule.exists() else 0.0
-    return Span(time.monotonic(), time.process_time(), waited)
+    throttled = _LIMIT.throttled_seconds() - _THROTTLED_BEFORE_SECONDS
+    return Span(time.monotonic(), time.process_time(), waited - throttled)
 
 
 def since(start: Span) -> Span:
@@ -75,8 +80,7 @@ class Meter:
     ) -> None:
         self._names.add(name)
         wall, cpu, waited = span or Span()
-        # Waiting behind the process's own threads is part of the cost, not other load.
-        waited = max(0.0, min(waited, wall - cpu / len(os.sched_getaffinity(0))))
+        wall, waited = _LIMIT.settle(wall, cpu, waited)
         self.write(
             measure={
                 "name": name,
