@@ -1,8 +1,8 @@
-PYTHON ?= python3
+# The interpreter is the one in .python-version, whatever python3 is. PYTHON=PATH says where it is.
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-systemd
+.PHONY: demo test lint test-systemd always
 
 demo: $(VENV)/.base
 	$(BIN)/whitebox demo
@@ -20,13 +20,17 @@ lint: $(VENV)/.dev
 test-systemd:
 	tests/systemd/run
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+# A virtualenv that another Python made, or whose Python is gone, is made anew.
+$(VENV)/pyvenv.cfg: always
+	@$(BIN)/python -c 'import sys, pip; sys.exit("%d.%d" % sys.version_info[:2] != sys.argv[1])' \
+	    "$$(cat .python-version)" 2>/dev/null || { \
+	    pythons=$$(tools/find-python) && \
+	    "$$(echo "$$pythons" | head -n 1)" -m venv $(if $(wildcard $@),--clear) $(VENV); }
 
-$(VENV)/.base: pyproject.toml | $(BIN)/python
+$(VENV)/.base: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/python
+$(VENV)/.dev: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable '.[topn,postgres,spark,dev,bench]'
 	@touch $@ $(VENV)/.base
