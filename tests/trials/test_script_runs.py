@@ -122,8 +122,11 @@ def test_a_command_without_the_placeholder_never_runs(small):
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
-        ("raise ValueError('unknown user ' + min(users))", "ValueError: unknown user *"),
-        ("{}[min(users)]", "KeyError: '*'"),
+        (
+            "raise ValueError('unknown user ' + min(users))",
+            "ValueError: unknown user ... (at train.py:5)",
+        ),
+        ("{}[min(users)]", "KeyError (at train.py:5)"),
         ("rows[0]['stars']", "KeyError: 'stars'"),
         ("import missing_library", "No module named 'missing_library'"),
         ("os.abort()", "Aborted"),
