@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.monitoring import free_address, program
+from tests.support.monitoring import eventually, free_address, program
 
 PASSWORD = "s3cret p@ss/word"
 # Queries this small end before the optimizing compiler would pay off.
@@ -33,8 +33,8 @@ def _free_port():
 
 class Postgres:
     def __init__(self, programs, folder):
-        self._programs, self._data, self._port = programs, folder / "data", _free_port()
-        self.url = f"postgresql://owner@127.0.0.1:{self._port}/postgres"
+        self._programs, self._data, self.port = programs, folder / "data", _free_port()
+        self.url = f"postgresql://owner@127.0.0.1:{self.port}/postgres"
         (folder / "password").write_text(PASSWORD)
         if os.getuid() == 0:
             shutil.chown(folder, "postgres")
@@ -50,7 +50,7 @@ class Postgres:
         )
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k '' -c fsync=off -c autovacuum=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off -c autovacuum=off"
         self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
 
     def stop(self):
@@ -81,6 +81,28 @@ def postgres_server():
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def pgbouncer(server, mode="transaction"):
+    """The URL of a pool with one session on the server, which every client is handed in turn."""
+    command, port = program("pgbouncer", "/usr/sbin/pgbouncer"), _free_port()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "users").write_text(f'"owner" "{PASSWORD}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = md5\nauth_file = users\npool_mode = {mode}\ndefault_pool_size = 1\n"
+        )
+        user = "postgres" if os.getuid() == 0 else None
+        with subprocess.Popen([command, "-q", "pgbouncer.ini"], cwd=folder, user=user) as pooler:
+            try:
+                eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+                yield f"postgresql://owner@127.0.0.1:{port}/postgres"
+            finally:
+                pooler.kill()
 
 
 class SparkCluster:

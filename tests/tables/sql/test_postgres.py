@@ -63,7 +63,7 @@ def test_a_scan_neither_waits_for_writers_nor_leaves_a_connection(postgres, sett
     with postgres.connect() as owner, owner.transaction():
         owner.execute(f"UPDATE {name} SET item = 0")
         assert open_table(settings).scan() == plain_shape(ROWS)
-    ours = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'whitebox'"
+    ours = "SELECT 1 FROM pg_stat_activity WHERE usename = 'owner' AND client_port > 0 OFFSET 1"
     eventually(lambda: not postgres.run(ours))
 
 
@@ -72,6 +72,15 @@ def test_a_password_in_the_url_is_taken_out_of_it(postgres, settings):
     moved = replace(settings, url=url, password=None)
     assert moved == settings
     assert "s3cret" not in repr(moved)
+
+
+def test_a_database_in_another_encoding(postgres, settings):
+    postgres.run("CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'")
+    url = postgres.url.removesuffix("postgres") + "latin"
+    query = """SELECT current_setting('application_name') AS "café", 'é' AS item"""
+    table = open_table(replace(settings, url=url, table=None, query=query))
+    assert table.reading().columns["user"] == "café"
+    assert table.scan().id_bytes == len("whiteboxé")
 
 
 def test_typed_columns(settings, name):

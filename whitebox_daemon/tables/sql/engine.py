@@ -40,6 +40,10 @@ class Engine(ABC):
     def signs_of_change(self) -> object:
         """Called outside `connected`. Its repr changes when the ratings may have."""
 
+    def stored_bytes(self) -> int | None:
+        """Called outside `connected`. The size of the tables behind the ratings, if known."""
+        return None
+
     def close(self) -> None:  # noqa: B027 - most engines hold no connection between passes
         """Let go of whatever outlasts `connected`."""
 
@@ -78,10 +82,11 @@ class Engine(ABC):
                 return spelling
         raise errors[0]
 
-    def timed_out(self) -> WhiteboxError:
-        return WhiteboxError(
-            f"{self.name}: a query ran past its {self.settings.timeout_seconds:g}s; raise `timeout`"
-        )
+
+def timed_out(engine_name: str, settings: TableSettings) -> WhiteboxError:
+    return WhiteboxError(
+        f"{engine_name}: a query ran past its {settings.timeout_seconds:g}s; raise `timeout`"
+    )
 
 
 def subquery(query: str) -> str:

@@ -12,7 +12,7 @@ from uuid import uuid4
 from whitebox_daemon.tables.files.parts import list_parts
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, Kind
-from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine
+from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, timed_out
 from whitebox_daemon.values.errors import WhiteboxError
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class Spark(Engine):
             with suppress(Exception):
                 if self._session:
                     self._session.interruptTag(self._tag)
-            raise self.timed_out() from None
+            raise timed_out(self.name, self.settings) from None
         except WhiteboxError:
             raise
         except Exception as error:

@@ -19,7 +19,7 @@ from whitebox_daemon.tables.files.parts import look_at, unreadable
 from whitebox_daemon.tables.scratch import scratch_folder
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, literal
-from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine
+from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, timed_out
 from whitebox_daemon.values.errors import WhiteboxError
 
 _WAIT_FOR_LULL_SECONDS = 3.0
@@ -143,7 +143,7 @@ class Sqlite(Engine):
             return call(*arguments)
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorname", None) == "SQLITE_INTERRUPT":
-                raise self.timed_out() from None
+                raise timed_out(self.name, self.settings) from None
             raise WhiteboxError(f"{self._path}: {error}") from None
 
     def _open(self, path: Path, mode: str) -> sqlite3.Connection:

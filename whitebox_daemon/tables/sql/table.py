@@ -1,7 +1,7 @@
 """A table behind an SQL engine. Only shapes and samples leave the server."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from whitebox_daemon.tables.rows import Rows
 
 _EXAMPLE_ROWS = 20
+# A longer answer to `change_query` is cut short, so it can't be the only sign of change.
+_MOST_CHANGE_ROWS = 1000
 
 
 class SqlTable(Table):
@@ -30,17 +32,19 @@ class SqlTable(Table):
         self._shape: Shape | None = None
 
     def change_token(self) -> str:
-        engine, own = self._engine, self._settings.change_query
-        if own:
-            sql = f"SELECT * FROM {subquery(own)} AS signs LIMIT 1000"
-            signs: object = engine.connected(lambda: engine.rows(sql))
-        else:
-            signs = engine.signs_of_change()
-        clock = self._settings.query and this_hour()
-        return hashlib.sha256(ascii([signs, clock]).encode()).hexdigest()[:32]
+        signs: list[object] = [self._settings.query and this_hour()]
+        answer = self._change_query_answer()
+        if answer is None or len(answer) > _MOST_CHANGE_ROWS:
+            signs.append(self._engine.signs_of_change())
+        return hashlib.sha256(ascii([answer, signs]).encode()).hexdigest()[:32]
+
+    def stored_bytes(self) -> int | None:
+        return self._engine.stored_bytes()
 
     def reading(self) -> Reading:
         queries = self._queries or self._engine.connected(self._prepared)
+        # A table whose `change_query` fails would never be counted.
+        self._change_query_answer()
         return Reading(self._engine.name, queries.chosen.described())
 
     def scan(self) -> Shape:
@@ -75,6 +79,12 @@ class SqlTable(Table):
 
     def _source(self) -> SqlTable:
         return self
+
+    def _change_query_answer(self) -> Sequence[object] | None:
+        if not (own := self._settings.change_query):
+            return None
+        sql = f"SELECT * FROM {subquery(own)} AS signs LIMIT {_MOST_CHANGE_ROWS + 1}"
+        return self._engine.connected(lambda: self._engine.rows(sql))
 
     def _prepared(self) -> Queries:
         if self._queries is None:
