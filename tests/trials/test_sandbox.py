@@ -46,7 +46,7 @@ def started(workload, scratch):
             env=workload.env,
             folder=workload.folder,
             scratch=scratch,
-            own_sockets_only=True,
+            watch=process.Watch(sandboxed=True),
         ) as running,
     ):
         yield running
@@ -193,7 +193,7 @@ DRIVER = textwrap.dedent("""
     with tempfile.TemporaryDirectory() as scratch, sandbox.open_sandbox(workload, Path(scratch)) as box:
         while True:
             command = box.wrap(workload.script.command)
-            with process.start(command, env={}, folder=None, scratch=scratch, own_sockets_only=True) as it:
+            with process.start(command, env={}, folder=None, scratch=scratch, watch=process.Watch(sandboxed=True)) as it:
                 finished = it.wait(seconds=120, memory_bytes=1 << 30)
             if not box.take_in(finished.stderr):
                 break

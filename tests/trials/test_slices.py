@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.retrains import MIB, grown, try_out
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.trials.fingerprint import fingerprint
+from whitebox_daemon.trials.fingerprint import check_interpreter, fingerprint
 from whitebox_daemon.trials.gather import is_outgrown
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.workload import Quota, TrialLimits, Workload
@@ -60,17 +60,14 @@ def test_a_budget_too_small_for_any_trial_is_unknown(tmp_path):
     assert "stopped" in result.reason
 
 
-def test_the_fingerprint_follows_what_changes_the_cost(tmp_path):
-    with_path = replace(SVD, env={"PYTHONPATH": str(tmp_path)})
-    before = fingerprint(with_path)
-    (tmp_path / "unrelated-1.0.dist-info").mkdir()
-    assert fingerprint(replace(with_path, name="other", quota=Quota(5))) == before
-    (tmp_path / "numpy-9.9.dist-info").mkdir()
-    others = [replace(SVD, params={}), replace(SVD, env={"OMP_NUM_THREADS": "7"}), SVD, with_path]
-    assert len({before, *map(fingerprint, others)}) == 5
+def test_the_fingerprint_follows_what_changes_the_cost():
+    before = fingerprint(SVD)
+    assert fingerprint(replace(SVD, name="other", quota=Quota(5))) == before
+    others = [replace(SVD, params={}), replace(SVD, env={"OMP_NUM_THREADS": "7"})]
+    assert len({before, *map(fingerprint, others)}) == 3
 
 
 @pytest.mark.parametrize("python", [f"{sys.executable}-missing", os.devnull, "true"])
 def test_a_broken_interpreter_is_named(python):
     with pytest.raises(WhiteboxError, match=python):
-        fingerprint(replace(SVD, python=python))
+        check_interpreter(replace(SVD, python=python))

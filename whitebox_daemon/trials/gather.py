@@ -1,10 +1,13 @@
 """One round of trials, and when another is due."""
 
 import importlib
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from whitebox_daemon.trials import interpreter
 from whitebox_daemon.trials.fingerprint import fingerprint
+from whitebox_daemon.trials.job_reads import files_read
 from whitebox_daemon.trials.neighbors import study_if_over
 from whitebox_daemon.trials.runner import Predict, Runner
 from whitebox_daemon.values.table import Sampler, Shape
@@ -38,6 +41,8 @@ def gather_evidence(
 ) -> Evidence:
     """A trainer's failure becomes `Evidence.error`. Raises Interrupted when told to give way."""
     mark = fingerprint(workload)
+    started_ns = time.time_ns()
+    libraries = () if workload.script else interpreter.algorithm_files(workload)
     runner = Runner(workload, shape, sampler, scratch, predict, interrupted, progress)
     trials = _run(workload.method, runner) if shape.ratings else ()
     error = _failure(trials) if shape.ratings else "The table has no ratings."
@@ -54,6 +59,7 @@ def gather_evidence(
         plain_verdict=runner.plain_verdict,
         params=workload.params,
         quota=workload.quota,
+        job_files=files_read(runner, started_ns) if workload.script else libraries,
         unfinished=runner.unfinished,
     )
 

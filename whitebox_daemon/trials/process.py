@@ -10,9 +10,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import whitebox_daemon
 from whitebox_daemon.trials.environment import trial_environment
@@ -21,7 +21,7 @@ from whitebox_daemon.trials.tree import TreeMeter
 from whitebox_daemon.values.trial import Outcome
 from whitebox_daemon.values.units import format_duration, format_size
 
-__all__ = ["Finished", "Running", "available_bytes", "start"]
+__all__ = ["Finished", "Running", "Watch", "available_bytes", "start"]
 
 MAX_PROCESSES = 1000
 _SAMPLE_SECONDS = 0.02
@@ -35,6 +35,31 @@ _WARDEN = (
     "from whitebox_daemon.trials.warden import main; main(int(sys.argv[2]))"
 )
 _INSTALLED_IN = str(Path(whitebox_daemon.__file__).parent.parent)
+
+type _Report = tuple[int | None, float, float, int, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What the warden does about a script's system calls. It always notes the files opened."""
+
+    sandboxed: bool = False
+    """The command is bubblewrap's, and is to be kept from the host's sockets."""
+    lookups: bool = False
+    """Also note paths that are only looked up. There are many more of those."""
+    table: str | None = None
+    """A path or a glob that the trial may not change."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Absolute paths, spelt as the trial spelt them. They needn't exist."""
+
+    read: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    looked_up: set[str] = field(default_factory=set)
+    held_seconds: float = 0.0
+    """How long the trial was held up by being watched."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +77,7 @@ class Finished:
     """Its last few thousand characters."""
     waited_seconds: float = 0.0
     """The longest that one of its processes stood in line for a processor."""
+    seen: Seen = field(default_factory=Seen)
 
 
 class Running:
@@ -104,7 +130,7 @@ class Running:
     ) -> Finished:
         """`seconds` count from this call."""
         stopped = self._watch(seconds, memory_bytes, interrupted)
-        code, wall_seconds, cpu_seconds, largest_bytes = self._report()
+        code, wall_seconds, cpu_seconds, largest_bytes, seen = self._report()
         self._drain()
         stderr = self._tail.decode(errors="replace")
         outcome, error = stopped if stopped and code is None else _judge(code, stderr)
@@ -118,6 +144,7 @@ class Running:
             code,
             stderr,
             self._meter.waited_seconds,
+            Seen(**seen),
         )
 
     def _watch(
@@ -164,17 +191,18 @@ class Running:
         self._tail = (self._tail + (chunk or b""))[-_STDERR_BYTES:]
         return chunk != b""
 
-    def _report(self) -> tuple[int | None, float, float, int]:
+    def _report(self) -> _Report:
         self._line.shutdown(socket.SHUT_WR)
         self._line.settimeout(_KILL_SECONDS)
         try:
-            report: tuple[int | None, float, float, int] = marshal.loads(self._line.recv(4096))
+            with self._line.makefile("rb") as answer:
+                report: _Report = marshal.loads(answer.read())
         except EOFError, OSError:
             # The warden was itself killed, so what it last had is now ours to kill.
             for pid in self._meter.pids:
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
-            return None, time.monotonic() - self._started, 0.0, 0
+            return None, time.monotonic() - self._started, 0.0, 0, {}
         return report
 
 
@@ -200,10 +228,11 @@ def start(
     folder: Path | None,
     scratch: Path,
     stdin: bool = False,
-    own_sockets_only: bool = False,
+    watch: Watch | None = None,
 ) -> Running:
     """Run `command` in `folder`, or else in `scratch`. `env` is the workload's own additions."""
     words, start_in = list(map(str, command)), str(folder or scratch)
     return Running(
-        marshal.dumps((words, trial_environment(env), start_in, own_sockets_only)), stdin
+        marshal.dumps((words, trial_environment(env), start_in, asdict(watch) if watch else None)),
+        stdin,
     )

@@ -49,6 +49,7 @@ class Runner:
     unfinished: bool = False
     """A planner sets this when a trial that it needed was stopped."""
     read_paths: set[str] = dataclasses.field(default_factory=set)
+    looked_up_paths: set[str] = dataclasses.field(default_factory=set)
     written_paths: set[str] = dataclasses.field(default_factory=set)
     """What a script's trials opened."""
 

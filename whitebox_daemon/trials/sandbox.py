@@ -98,7 +98,7 @@ class Sandbox:
         self.overhead_seconds = max(probe.wall_seconds - probe.waited_seconds, 0.0)
 
     def wrap(self, command: Sequence[str], sample: Path | None = None) -> list[str]:
-        """Start the result with `own_sockets_only`."""
+        """Start the result under a `sandboxed` watch."""
         words: list[str | Path] = [self._program, *_ISOLATION, *(() if os.geteuid() else _ROOT)]
         for device in (each for name in _GRAPHICS_CARDS for each in Path("/dev").glob(name)):
             words += ["--dev-bind", device, device]
@@ -149,7 +149,7 @@ class Sandbox:
     def _probe(self) -> process.Finished:
         command = self.wrap(["/bin/sh", "-c", ":"])
         with process.start(
-            command, env={}, folder=None, scratch=self._scratch, own_sockets_only=True
+            command, env={}, folder=None, scratch=self._scratch, watch=process.Watch(sandboxed=True)
         ) as running:
             return running.wait(seconds=_PROBE_SECONDS, memory_bytes=process.available_bytes())
 

@@ -56,6 +56,9 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
         with _watching(sample.path) as was_opened:
             finished = _launch(runner, sandbox, sample.path.resolve(), seconds)
             ignored = finished.outcome == "done" and not was_opened()
+        runner.read_paths |= finished.seen.read
+        runner.written_paths |= finished.seen.written
+        runner.looked_up_paths |= finished.seen.looked_up
         if not (finished.outcome == "failed" and sandbox and sandbox.take_in(finished.stderr)):
             break
     if finished.outcome == "interrupted":
@@ -63,7 +66,9 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
     # A script's own threads keep one another waiting too, and that is part of its cost.
     others_seconds = max(_busy_seconds() - busy_seconds - finished.cpu_seconds, 0.0)
     overhead = sandbox.overhead_seconds if sandbox else 0.0
-    wall_seconds = max(finished.wall_seconds - overhead, finished.wall_seconds / 2)
+    wall_seconds = max(
+        finished.wall_seconds - overhead - finished.seen.held_seconds, finished.wall_seconds / 2
+    )
     cpu_seconds = max(finished.cpu_seconds - overhead, finished.cpu_seconds / 2)
     waited_seconds = min(finished.waited_seconds, others_seconds, 0.9 * wall_seconds)
     whole = Measure("script", 1, wall_seconds, cpu_seconds, waited_seconds=waited_seconds)
@@ -85,12 +90,13 @@ def _launch(
     assert workload.script
     command = [word.replace(PLACEHOLDER, str(path)) for word in workload.script.command]
     env = {name: value.replace(PLACEHOLDER, str(path)) for name, value in workload.env.items()}
+    watch = process.Watch(sandbox is not None, lookups=not runner.looked_up_paths)
     with process.start(
         sandbox.wrap(command, path) if sandbox else command,
         env=env,
         folder=script_folder(workload),
         scratch=runner.scratch,
-        own_sockets_only=sandbox is not None,
+        watch=watch,
     ) as running:
         return running.wait(
             seconds=seconds, memory_bytes=runner.memory_cap_bytes, interrupted=runner.interrupted

@@ -17,7 +17,7 @@ import time
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than all the rest.
 if TYPE_CHECKING:
-    from whitebox_daemon.trials.sockets import SocketGate
+    from whitebox_daemon.trials.oversight import Oversight
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _prctl = ctypes.CDLL(None).prctl
@@ -67,7 +67,7 @@ def become(command: list[str], env: dict[str, str], folder: str | None = None) -
         os._exit(code)
 
 
-def _start(command: list[str], env: dict[str, str], folder: str) -> int:
+def _start(command: list[str], env: dict[str, str], folder: str, watch: Oversight | None) -> int:
     pid = os.fork()
     if pid == 0:
         os.setsid()
@@ -77,35 +77,31 @@ def _start(command: list[str], env: dict[str, str], folder: str) -> int:
             with open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
                 score.write("1000")
         finally:
+            if watch:
+                watch.enter()
             become(command, env, folder)
     return pid
 
 
-def _wait(trial: int, line: int, signals: int, gate: SocketGate | None) -> int | None:
+def _wait(trial: int, line: int, signals: int, watch: Oversight | None) -> int | None:
     """The trial's exit code, or None when it is to be killed."""
     events = select.poll()
-    for source in (line, signals, *([gate.fileno()] if gate else [])):
+    calls = watch.listen() if watch else None
+    for source in (line, signals, *([calls.listener] if calls else [])):
         events.register(source, select.POLLIN)
     while line not in (ready := dict(events.poll())):
-        if gate and gate.fileno() in ready:
-            gate.answer()
-        if signals in ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}:
-            return None
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if ended[0] == trial:
-                return os.waitstatus_to_exitcode(ended[1])
+        if calls and calls.listener in ready:
+            if ready[calls.listener] & select.POLLIN:
+                calls.answer()
+            elif ready[calls.listener] & select.POLLHUP:
+                events.unregister(calls.listener)
+        if signals in ready:
+            if set(os.read(signals, 4096)) != {signal.SIGCHLD}:
+                return None
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == trial:
+                    return os.waitstatus_to_exitcode(ended[1])
     return None
-
-
-def _close_host_sockets(line: int) -> SocketGate:
-    from whitebox_daemon.trials.sockets import SocketGate
-
-    try:
-        return SocketGate()
-    except (OSError, AttributeError) as error:
-        os.write(2, f"can't filter sockets; it takes libseccomp 2.5, Linux 5.5: {error}".encode())
-        os.write(line, marshal.dumps((126, 0.0, 0.0, 0)))
-        os._exit(0)
 
 
 def _kill_all() -> None:
@@ -131,17 +127,25 @@ def main(line: int) -> None:
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     with open(line, "rb", closefd=False) as request:
-        command, env, folder, own_sockets_only = marshal.load(request)
-    gate = _close_host_sockets(line) if own_sockets_only else None
+        command, env, folder, oversight = marshal.load(request)
+    watch = None
+    if oversight:
+        from whitebox_daemon.trials.oversight import Oversight
+
+        watch = Oversight(**oversight)
     started = time.monotonic()
-    trial = _start(command, env, folder)
+    trial = _start(command, env, folder, watch)
     os.close(0)
     try:
-        code = _wait(trial, line, signals, gate)
+        code = _wait(trial, line, signals, watch)
         wall_seconds = time.monotonic() - started
+        seen = watch.report() if watch else {}
     finally:
         _kill_all()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    report = (code, wall_seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
-    os.write(line, marshal.dumps(report))
-    os._exit(0)
+    report = (code, wall_seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, seen)
+    try:
+        with open(line, "wb") as answer:
+            marshal.dump(report, answer)
+    finally:
+        os._exit(0)
