@@ -16,7 +16,8 @@ route:
 inhibit_rules:
   - source_matchers: [alertname = "WhiteboxOverQuota"]
     target_matchers: [alertname =~ "WhiteboxAtRisk|WhiteboxBreachAhead"]
-    equal: [instance, workload]
+    # A notifier whose `labels` replace `workload` sends the workload's name as exported_workload.
+    equal: [instance, workload, exported_workload]
   # A stale forecast turns unknown, and the staleness is the news.
   - source_matchers: [alertname = "WhiteboxForecastStale"]
     target_matchers: [alertname = "WhiteboxForecastUnknown"]

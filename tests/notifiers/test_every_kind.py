@@ -62,6 +62,23 @@ def test_delivers_the_text_with_a_url_from_a_credential(kind, receiver, tmp_path
     assert post.headers["Authorization"] == "Basic bWU6aHVudGVyMg=="
 
 
+def test_an_unknown_cost_is_raised_and_resolved_as_such(kind, receiver):
+    settings = settings_for(kind, receiver)
+    notifiers.send(settings, alert_for(kind="unknown", verdict="unknown"))
+    notifiers.send(settings, alert_for(kind="unknown", verdict="over", firing=False))
+    raised, resolved = (post.document for post in receiver.posts)
+    if kind == "webhook":
+        assert (raised["kind"], raised["status"]) == ("unknown", "firing")
+        assert (resolved["kind"], resolved["status"]) == ("unknown", "resolved")
+    elif kind == "alertmanager":
+        names = [each["labels"]["alertname"] for each in raised + resolved]
+        assert names == ["WhiteboxForecastUnknown"] * 2
+        assert resolved[0]["endsAt"] < raised[0]["startsAt"] < raised[0]["endsAt"]
+    else:
+        assert raised["type"] == "warning" and raised["title"].endswith("is unknown")
+        assert resolved["title"].endswith("no longer alerting about an unknown cost")
+
+
 def test_an_error_reply_is_a_failure(kind, receiver, failure):
     receiver.status = 500
     failure(settings_for(kind, receiver))

@@ -12,10 +12,16 @@ import sys
 from whitebox_daemon.notifiers.naming import firing_rule
 from whitebox_daemon.notifiers.settings import AppriseSettings
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.status import Alert
+from whitebox_daemon.values.status import Alert, AlertKind
 
 _BAD_URL = 3
 _TYPES = {"critical": "failure", "warning": "warning"}
+_TOPICS: dict[AlertKind, str] = {
+    "quota": "its quota",
+    "breach_ahead": "its growth",
+    "unknown": "an unknown cost",
+}
+"""What a resolved alert was about, since the workload's other alerts may still stand."""
 
 
 def check(settings: AppriseSettings) -> None:
@@ -24,9 +30,10 @@ def check(settings: AppriseSettings) -> None:
 
 def send(settings: AppriseSettings, alert: Alert) -> None:
     rule = firing_rule(alert)
-    headline = rule.headline if rule else "is no longer alerting"
+    who = f"{alert.workload} on {socket.gethostname()}"
+    ended = f"{who} is no longer alerting about {_TOPICS[alert.kind]}"
     message = {
-        "title": f"{alert.workload} on {socket.gethostname()} {headline}",
+        "title": rule.summary(who) if rule else ended,
         "body": alert.text,
         "notify_type": _TYPES[rule.severity] if rule else "success",
         # Apprise then escapes the text for services that take HTML.

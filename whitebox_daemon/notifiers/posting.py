@@ -1,12 +1,15 @@
 """One JSON POST, bounded in time, whose errors never quote the URL."""
 
 import base64
+import contextlib
 import json
 import queue
 import re
 import ssl
 import threading
 import urllib.request
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
 
@@ -68,25 +71,29 @@ def _describe(error: object) -> str:
     return f"failed ({getattr(error, 'strerror', None) or type(error).__name__})"
 
 
-def post_json(settings: HttpSettings, url: str, document: object) -> None:
+def post_json(settings: HttpSettings, url: str, document: object) -> datetime | None:
+    """Returns the time by the server's clock, if its answer gives that."""
     request = _request(settings, url, document)
     opener = urllib.request.build_opener(
         _NoRedirects, urllib.request.HTTPSHandler(context=_trust(settings))
     )
-    failures: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+    dates: queue.SimpleQueue[str | Exception] = queue.SimpleQueue()
 
     def attempt() -> None:
         try:
-            opener.open(request, timeout=settings.timeout_seconds).close()
-            failures.put(None)
+            with opener.open(request, timeout=settings.timeout_seconds) as answer:
+                dates.put(answer.headers.get("Date", ""))
         except Exception as error:
-            failures.put(_describe(error))
+            dates.put(error)
 
     # A socket's time-out covers neither a name look-up nor an answer that comes byte by byte.
     threading.Thread(target=attempt, name="post", daemon=True).start()
     try:
-        failure = failures.get(timeout=settings.timeout_seconds)
+        date = dates.get(timeout=settings.timeout_seconds)
     except queue.Empty:
-        failure = _describe(TimeoutError())
-    if failure:
-        raise WhiteboxError(f"{settings.name} {failure}")
+        date = TimeoutError()
+    if isinstance(date, Exception):
+        raise WhiteboxError(f"{settings.name} {_describe(date)}")
+    with contextlib.suppress(ValueError):
+        return parsedate_to_datetime(date).replace(tzinfo=UTC)  # HTTP's dates are all in UTC.
+    return None
