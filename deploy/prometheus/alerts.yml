@@ -1,11 +1,32 @@
+# An alert ends on evidence. Not knowing is none, be it a verdict of `unknown` or a daemon that is down.
 groups:
   - name: whitebox-quotas
     rules:
-      - alert: WhiteboxOverQuota
-        # The second line keeps a daemon that is down from resolving the alert.
+      # 1 while the last verdict that was known is `over` or `at_risk`. The rule reads its own last
+      # value, so it holds for any time, and Prometheus may be down for up to 7 days meanwhile.
+      # Its last line writes one 0 when another verdict comes or the workload is removed.
+      - record: workload:whitebox_verdict:held
         expr: |
-          whitebox_verdict{verdict="over"} == 1
-          or last_over_time(whitebox_verdict{verdict="over"}[1d]) == 1 and on (job, instance) up == 0
+          whitebox_verdict{verdict=~"over|at_risk"} == 1
+          or last_over_time(workload:whitebox_verdict:held[7d]) == 1
+            and ignoring (verdict) whitebox_verdict{verdict="unknown"} == 1
+          or last_over_time(workload:whitebox_verdict:held[7d]) == 1 and on (job, instance) up == 0
+          or 0 * (last_over_time(workload:whitebox_verdict:held[7d]) == 1)
+            and on (job, instance) (up or whitebox_verdict)
+
+      # The same for the time of a breach within the horizon, which is each workload's own. Once a
+      # workload is `over`, its breach is no longer ahead, but nor has it gone away.
+      - record: workload:whitebox_breach_timestamp_seconds:held
+        expr: |
+          min without (resource) (whitebox_breach_timestamp_seconds) and whitebox_breach_within_horizon == 1
+          or last_over_time(workload:whitebox_breach_timestamp_seconds:held[7d]) > 0
+            and ignoring (verdict) whitebox_verdict{verdict=~"over|unknown"} == 1
+          or last_over_time(workload:whitebox_breach_timestamp_seconds:held[7d]) > 0 and on (job, instance) up == 0
+          or 0 * (last_over_time(workload:whitebox_breach_timestamp_seconds:held[7d]) > 0)
+            and on (job, instance) (up or whitebox_breach_within_horizon)
+
+      - alert: WhiteboxOverQuota
+        expr: workload:whitebox_verdict:held{verdict="over"} == 1
         labels:
           severity: critical
         annotations:
@@ -26,9 +47,7 @@ groups:
           runbook: docs/runbooks.md#whiteboxoverquota
 
       - alert: WhiteboxAtRisk
-        expr: |
-          whitebox_verdict{verdict="at_risk"} == 1
-          or last_over_time(whitebox_verdict{verdict="at_risk"}[1d]) == 1 and on (job, instance) up == 0
+        expr: workload:whitebox_verdict:held{verdict="at_risk"} == 1
         for: 5m
         labels:
           severity: warning
@@ -38,10 +57,7 @@ groups:
           runbook: docs/runbooks.md#whiteboxatrisk
 
       - alert: WhiteboxBreachAhead
-        # The horizon is each workload's own, from its config.
-        expr: |
-          clamp_min(min without (resource) (whitebox_breach_timestamp_seconds) - time(), 0)
-          and whitebox_breach_within_horizon == 1
+        expr: clamp_min((workload:whitebox_breach_timestamp_seconds:held > 0) - time(), 0)
         for: 30m
         labels:
           severity: warning
@@ -52,10 +68,15 @@ groups:
             {{ humanizeDuration $value }}.
           runbook: docs/runbooks.md#whiteboxbreachahead
 
+  # Below, each clause with ALERTS keeps a firing alert up while its daemon is down.
   - name: whitebox-forecasts
     rules:
       - alert: WhiteboxForecastStale
-        expr: time() - whitebox_forecast_checked_timestamp_seconds and whitebox_forecast_stale == 1
+        expr: |
+          time() - whitebox_forecast_checked_timestamp_seconds and whitebox_forecast_stale == 1
+          or time() - last_over_time(whitebox_forecast_checked_timestamp_seconds[1d])
+            and ignoring (alertname, alertstate, severity) ALERTS{alertname="WhiteboxForecastStale", alertstate="firing"}
+            and on (job, instance) up == 0
         for: 30m
         labels:
           severity: warning
@@ -66,7 +87,10 @@ groups:
           runbook: docs/runbooks.md#whiteboxforecaststale
 
       - alert: WhiteboxForecastUnknown
-        expr: whitebox_verdict{verdict="unknown"} == 1
+        expr: |
+          whitebox_verdict{verdict="unknown"} == 1
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="WhiteboxForecastUnknown", alertstate="firing"})
+            and on (job, instance) up == 0
         # A first round of trials may have to wait for a retrain to end.
         for: 1h
         labels:
@@ -79,7 +103,10 @@ groups:
           runbook: docs/runbooks.md#whiteboxforecastunknown
 
       - alert: WhiteboxTableUnreadable
-        expr: whitebox_table_readable == 0
+        expr: |
+          whitebox_table_readable == 0
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="WhiteboxTableUnreadable", alertstate="firing"})
+            and on (job, instance) up == 0
         for: 15m
         labels:
           severity: warning
@@ -95,6 +122,9 @@ groups:
         expr: |
           whitebox_drift_ratio{resource="time"} > 1.25 or whitebox_drift_ratio{resource="time"} < 0.75
           or whitebox_drift_ratio{resource="memory"} > 1.1 or whitebox_drift_ratio{resource="memory"} < 0.9
+          or last_over_time(whitebox_drift_ratio[1d])
+            and ignoring (alertname, alertstate, severity) ALERTS{alertname="WhiteboxForecastDrift", alertstate="firing"}
+            and on (job, instance) up == 0
         for: 15m
         labels:
           severity: warning
@@ -106,7 +136,10 @@ groups:
           runbook: docs/runbooks.md#whiteboxforecastdrift
 
       - alert: WhiteboxRetrainOverdue
-        expr: whitebox_retrain_due == 1
+        expr: |
+          whitebox_retrain_due == 1
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="WhiteboxRetrainOverdue", alertstate="firing"})
+            and on (job, instance) up == 0
         for: 1h
         labels:
           severity: warning
@@ -114,7 +147,7 @@ groups:
           summary: "{{ $labels.workload }} is overdue for a retrain"
           description: >-
             {{ $of := printf "{instance=%q,workload=%q}" $labels.instance $labels.workload -}}
-            {{ range query (print "time() - whitebox_last_success_timestamp_seconds" $of) -}}
+            {{ range query (print "time() - last_over_time(whitebox_last_success_timestamp_seconds" $of "[7d])") -}}
             Its last successful retrain was {{ humanizeDuration .Value }} ago
             {{- range query (print "whitebox_new_ratings" $of) }}, and {{ humanize .Value }} ratings have come since{{ end }}.
             {{- else }}No successful retrain of it has been recorded.{{ end }}
@@ -134,7 +167,10 @@ groups:
           runbook: docs/runbooks.md#whiteboxdown
 
       - alert: WhiteboxConfigRefused
-        expr: whitebox_config_ok == 0
+        expr: |
+          whitebox_config_ok == 0
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="WhiteboxConfigRefused", alertstate="firing"})
+            and on (job, instance) up == 0
         for: 15m
         labels:
           severity: warning
@@ -146,7 +182,11 @@ groups:
           runbook: docs/runbooks.md#whiteboxconfigrefused
 
       - alert: WhiteboxAlertsUndelivered
-        expr: whitebox_undelivered_alerts > 0
+        expr: |
+          whitebox_undelivered_alerts > 0
+          or last_over_time(whitebox_undelivered_alerts[1d])
+            and ignoring (alertname, alertstate, severity) ALERTS{alertname="WhiteboxAlertsUndelivered", alertstate="firing"}
+            and on (job, instance) up == 0
         for: 30m
         labels:
           severity: warning

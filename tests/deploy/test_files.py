@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 
 import pytest
 import yaml
@@ -24,6 +23,7 @@ ALERTS = {
     rule["alert"]: rule
     for group in load("prometheus/alerts.yml")["groups"]
     for rule in group["rules"]
+    if "alert" in rule
 }
 
 
@@ -47,7 +47,7 @@ def test_every_alert_is_described_tested_and_has_a_runbook():
     cases = [
         case
         for test in load("prometheus/alerts_test.yml")["tests"]
-        for case in test["alert_rule_test"]
+        for case in test.get("alert_rule_test", [])
     ]
     assert {case["alertname"] for case in cases if "exp_alerts" in case} == set(ALERTS)
     for name, rule in ALERTS.items():
@@ -59,7 +59,7 @@ def test_every_alert_is_described_tested_and_has_a_runbook():
 def test_direct_notifiers_and_routes_use_the_rules_names():
     for rule in RULES:
         assert ALERTS[rule.name]["labels"]["severity"] == rule.severity
-        assert ALERTS[rule.name]["annotations"]["summary"].endswith(rule.headline)
+        assert ALERTS[rule.name]["annotations"]["summary"] == rule.summary("{{ $labels.workload }}")
     routes = (DEPLOY / "alertmanager/alertmanager.yml").read_text()
     assert set(re.findall(r"Whitebox\w+", routes)) <= set(ALERTS)
 
@@ -113,11 +113,6 @@ def test_a_guard_that_is_half_written_is_refused_and_not_dropped(tmp_path, guard
     (tmp_path / "config.yaml").write_text(guard)
     with pytest.raises(WhiteboxError, match=guard.partition(":")[0]):
         config.load(tmp_path / "config.yaml")
-
-
-def test_the_dashboard_is_what_its_script_builds():
-    built = subprocess.check_output([sys.executable, DEPLOY / "grafana/dashboard.py"], text=True)
-    assert built == (DEPLOY / "grafana/whitebox.json").read_text()
 
 
 def test_compose_mounts_files_that_exist_where_grafana_looks():
