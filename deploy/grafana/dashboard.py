@@ -1,7 +1,9 @@
 """Builds the dashboard: `python deploy/grafana/dashboard.py > deploy/grafana/whitebox.json`."""
 
+import json
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
+from typing import Any
 
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, table, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
@@ -27,12 +29,17 @@ def properties(values: Mapping[str, object]) -> list[schema.DynamicConfigValue]:
     return [schema.DynamicConfigValue(name, value) for name, value in values.items()]
 
 
+def cells(kind: str) -> dict[str, object]:
+    """Grafana reads the first key up to 9.3, and the second from 9.4."""
+    return {"custom.displayMode": kind, "custom.cellOptions": {"type": kind}}
+
+
 def coloured(unit: str, *steps: tuple[float | None, str]) -> dict[str, object]:
     thresholds = [schema.Threshold(value, colour) for value, colour in steps]
     return {
         "unit": unit,
         "thresholds": schema.ThresholdsConfig(schema.ThresholdsMode.ABSOLUTE, thresholds),
-        "custom.cellOptions": {"type": "color-text"},
+        **cells("color-text"),
     }
 
 
@@ -57,10 +64,7 @@ def overview() -> table.Panel:
     columns: dict[str, tuple[str, Mapping[str, object]]] = {
         "Verdict": (
             verdict,
-            {
-                "mappings": [schema.ValueMap(names)],
-                "custom.cellOptions": {"type": "color-background"},
-            },
+            {"mappings": [schema.ValueMap(names)], **cells("color-background")},
         ),
         "Time quota used": (used % "time", share),
         "Memory quota used": (used % "memory", share),
@@ -172,7 +176,6 @@ def own_cost_graphs() -> list[timeseries.Panel]:
 def label_variable(label: str, series: str) -> dashboard.QueryVariable:
     return (
         dashboard.QueryVariable(label)
-        .id(label)
         .label(label.capitalize())
         .datasource(SOURCE)
         .query(f"label_values({series}, {label})")
@@ -183,6 +186,24 @@ def label_variable(label: str, series: str) -> dashboard.QueryVariable:
         .all_value(".+")
         .current(schema.VariableOption(selected=True, text="All", value="$__all"))
     )
+
+
+def as_grafana_saves_it(board: dict[str, Any]) -> dict[str, Any]:
+    """Fills in what the SDK leaves out, or gets wrong, and some versions of Grafana rely on."""
+    board["annotations"] = {"list": []}
+    for variable in board["templating"]["list"]:
+        # Grafana 9 and 10 file a variable under its id and look it up by its name. The SDK's
+        # default id is all zeros.
+        variable["id"] = variable["name"]
+        variable.setdefault("refresh", schema.VariableRefresh.ON_DASHBOARD_LOAD)
+        variable.setdefault("current", {})
+        variable.setdefault("options", [])
+    for panel in board["panels"]:
+        for target in panel.get("targets", []):
+            target["datasource"] = panel["datasource"]
+        if "fieldConfig" in panel:
+            panel["fieldConfig"]["defaults"].setdefault("custom", {})
+    return board
 
 
 def build() -> str:
@@ -216,7 +237,8 @@ def build() -> str:
         board.with_row(row.id(10 * number))
         for place, panel in enumerate(panels, 1):
             board.with_panel(panel.id(10 * number + place))
-    return JSONEncoder(sort_keys=True, indent=2).encode(board.build())
+    built = json.loads(JSONEncoder().encode(board.build()))
+    return json.dumps(as_grafana_saves_it(built), sort_keys=True, indent=2)
 
 
 if __name__ == "__main__":
