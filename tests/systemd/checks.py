@@ -15,6 +15,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
 CONFIG = Path("/etc/whitebox/config.yaml")
+PYTHON = "/opt/whitebox/venv/bin/python"
 TRIALS = {"budget": "10m"}  # Emulation is slow.
 SVD = {"table": "ratings", "algorithm": "surprise.SVD", "trials": TRIALS}
 COMMAND = ["/home/trainer/venv/bin/python", "/srv/reco/train.py", "{ratings}"]
@@ -88,7 +89,7 @@ def set_up_a_trainer():
 
 
 def installs_and_is_ready_with_no_edit():
-    sh("systemd/install")
+    sh("systemd/install --extras postgres")
     assert (show("ActiveState"), show("UnitFileState")) == ("active", "enabled")
     assert get("/healthz") == "ok\n"
     assert "No workloads yet" in get("/")
@@ -104,7 +105,15 @@ def upgrades_in_place_and_keeps_the_config():
     sh("umask 077 && systemd/install")
     assert show("MainPID") not in (before, "0")
     assert CONFIG.read_text().endswith("# mine\n")
-    sh("cd / && /opt/whitebox/venv/bin/python -c 'from whitebox_daemon import UPGRADED'")
+    sh(f"{PYTHON} -I -c 'from whitebox_daemon import UPGRADED; import psycopg'")
+
+
+def an_upgrade_that_does_not_start_is_undone():
+    sh("sed -i 's/ run --config/ run --broken --config/' systemd/whitebox.service")
+    sh("echo 'del UPGRADED' >> whitebox_daemon/__init__.py")
+    assert "the earlier version is back" in sh("! systemd/install 2>&1")
+    assert (show("ActiveState"), get("/healthz")) == ("active", "ok\n")
+    sh(f"{PYTHON} -I -c 'from whitebox_daemon import UPGRADED'")
 
 
 def reloads_and_forecasts_a_table_in_a_home_folder():
@@ -174,6 +183,25 @@ def the_gate_skips_a_retrain_that_is_over_and_the_webhook_is_told():
     assert "9000/hook" not in sh("journalctl -u whitebox")
 
 
+def a_gate_that_cannot_start_fails_its_unit():
+    plain = "ExecCondition=/usr/local/bin/whitebox check nightly-svd"
+    Path("/etc/systemd/system/plain.service").write_text(
+        f"[Service]\nType=oneshot\nSupplementaryGroups=whitebox\n{plain}\nExecStart=false\n"
+    )
+    sh("systemctl daemon-reload && systemctl start plain")  # Skipped, being over.
+    [package] = Path("/opt/whitebox/venv").glob("lib/*/site-packages/whitebox_daemon")
+    for part, units in (
+        (package, ("plain", "retrain")),
+        (PYTHON, ("plain", "retrain")),
+        ("/usr/local/bin/whitebox", ("retrain",)),
+    ):
+        sh(f"mv {part} {part}.away")
+        for unit in units:
+            sh(f"systemctl reset-failed && ! systemctl start {unit}")
+            assert show("ActiveState", unit) == "failed"
+        sh(f"mv {part}.away {part}")
+
+
 def a_bad_config_is_refused_and_causes_no_restart_loop():
     CONFIG.write_text("workloadz: {}\n")
     sh("systemctl reload whitebox")
@@ -188,6 +216,10 @@ def can_be_undone():
     sh("systemd/install --remove && systemd/install --remove")
     assert show("LoadState") == "not-found"
     assert CONFIG.exists() and any(Path("/var/lib/whitebox").iterdir())
+    sh("systemctl reset-failed && ! systemctl start plain")
+    assert "still gated: /etc/systemd/system/plain.service" in sh("systemd/install --purge")
+    sh("! systemctl start plain && ! systemctl start retrain")
+    sh("rm /etc/systemd/system/plain.service /etc/systemd/system/retrain.service")
     sh("systemd/install --purge && ! getent passwd whitebox && ! getent group whitebox")
     assert sh("find /etc /opt /usr/local /var/lib /var/cache -name '*whitebox*'") == ""
 
@@ -196,6 +228,7 @@ CHECKS = (
     set_up_a_trainer,
     installs_and_is_ready_with_no_edit,
     upgrades_in_place_and_keeps_the_config,
+    an_upgrade_that_does_not_start_is_undone,
     reloads_and_forecasts_a_table_in_a_home_folder,
     sandboxes_a_script_in_its_owners_virtualenv,
     survives_a_trial_that_the_kernel_kills_for_memory,
@@ -203,6 +236,7 @@ CHECKS = (
     restarts_after_kill_9_with_its_forecasts,
     the_gate_lets_another_user_retrain_and_record,
     the_gate_skips_a_retrain_that_is_over_and_the_webhook_is_told,
+    a_gate_that_cannot_start_fails_its_unit,
     a_bad_config_is_refused_and_causes_no_restart_loop,
     can_be_undone,
 )

@@ -4,6 +4,7 @@ Only the module that was asked for is imported, which keeps `--help`, `status` a
 """
 
 import argparse
+import contextlib
 import importlib
 import io
 import os
@@ -12,7 +13,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from whitebox_daemon.values.errors import WhiteboxError
+GATE = "check"
+GATE_FAULT_EXIT_CODE = 255
+"""systemd's ExecCondition= skips the retrain in silence on any code from 1 to 254."""
+FAULT_EXIT_CODE = 2
 
 COMMANDS = {
     "demo": "run the daemon on a generated table that grows until an alert fires",
@@ -54,11 +58,9 @@ def _no_command(words: Sequence[str]) -> int:
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
-    """A module may set FAULT_EXIT_CODE, for bad usage and for errors, and TAKES_COMMAND, to get
-    the words after `--` untouched as `command`.
-    """
+    """A module may set TAKES_COMMAND, to get the words after `--` untouched as `command`."""
     module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-    fault_code = getattr(module, "FAULT_EXIT_CODE", 2)
+    fault_code = GATE_FAULT_EXIT_CODE if name == GATE else FAULT_EXIT_CODE
 
     class Parser(argparse.ArgumentParser):
         def error(self, message: str) -> NoReturn:
@@ -74,6 +76,30 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
+    if next((word for word in words if word in COMMANDS), None) == GATE:
+        return _run_gate(words)
+    return _run(words)
+
+
+def _run_gate(words: Sequence[str]) -> int:
+    """Only a verdict may stop the retrain, and Python's own code for an exception is `over`'s."""
+    try:
+        code = _run(words)
+    except BaseException as error:
+        if isinstance(error, SystemExit) and isinstance(error.code, int):
+            # argparse has printed the help, or what is wrong with the usage.
+            code = GATE_FAULT_EXIT_CODE if error.code else 0
+        else:
+            code = GATE_FAULT_EXIT_CODE
+            with contextlib.suppress(OSError):
+                print(f"whitebox: check failed: {error!r}", file=sys.stderr)
+    _drop_unwritable_output()
+    return code
+
+
+def _run(words: Sequence[str]) -> int:
+    from whitebox_daemon.values.errors import WhiteboxError
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if not words or words[0] not in COMMANDS:
@@ -83,14 +109,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(words[1:end], argparse.Namespace(command=words[end + 1 :]))
     try:
         code = int(arguments.run(arguments))
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
         return code
     except BrokenPipeError:
-        # Whoever read our output has gone. Python would fail on it again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritable_output()
         return max(128 + signal.SIGPIPE, int(arguments.fault_code))
     except WhiteboxError as error:
         print(f"whitebox: {error}", file=sys.stderr)
         return int(arguments.fault_code)
     except KeyboardInterrupt:
-        return max(130, int(arguments.fault_code))
+        return max(128 + signal.SIGINT, int(arguments.fault_code))
+
+
+def _drop_unwritable_output() -> None:
+    """Python would fail on it again as it exits, and then change the exit code to 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
