@@ -3,19 +3,41 @@
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 # Its input ends when we do. A trial that is still dying may hold up the first try.
 _SWEEPER = 'read -r _; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }'
+_IN_MEMORY = ("tmpfs", "ramfs", "devtmpfs")
+
+
+def temporary_root(preferred: str | None = None) -> Path:
+    """The usual temporary folder, unless its files would take memory and another's would not."""
+    usual = Path(preferred or gettempdir())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    for folder in (usual, Path("/var/tmp"), cache):
+        with suppress(OSError):
+            if os.access(folder, os.W_OK | os.X_OK) and not _is_in_memory(folder):
+                return folder
+    return usual
+
+
+def _is_in_memory(folder: Path) -> bool:
+    device = folder.stat().st_dev
+    number = f"{os.major(device)}:{os.minor(device)}"
+    mounts = (line.split() for line in Path("/proc/self/mountinfo").read_bytes().splitlines())
+    return any(
+        mount[2].decode() == number and mount[mount.index(b"-") + 1].decode() in _IN_MEMORY
+        for mount in mounts
+    )
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """Removed at the end, even if this process or its whole group is killed."""
     with (
-        TemporaryDirectory(prefix="whitebox-") as folder,
+        TemporaryDirectory(prefix="whitebox-", dir=temporary_root()) as folder,
         subprocess.Popen(
             ["/bin/sh", "-c", _SWEEPER, folder],
             stdin=subprocess.PIPE,

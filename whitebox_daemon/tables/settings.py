@@ -92,6 +92,15 @@ class TableSettings:
         return "sqlite" if is_database else "files"
 
     @property
+    def local_path(self) -> Path | None:
+        """The file, folder or glob that holds the table, if it is on this machine."""
+        if self.kind == "spark":
+            return self.spark_local_path
+        if self.kind == "sqlite" and self.url:
+            return Path(self.url.partition(":///")[2])
+        return self.path
+
+    @property
     def spark_location(self) -> str | None:
         """The path or URI of a table that Spark reads from files."""
         if self.path:
@@ -101,5 +110,5 @@ class TableSettings:
     @property
     def spark_local_path(self) -> Path | None:
         """The same, if this machine has those files too."""
-        path = Path(self.spark_location or "")
+        path = Path((self.spark_location or "").removeprefix("file://"))
         return path if self.spark_location and glob.glob(str(path)) else None  # noqa: PTH207

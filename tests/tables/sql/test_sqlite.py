@@ -1,11 +1,15 @@
+import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, contextmanager
 
 import pytest
+import time_machine
 
 from tests.support.ratings import opened, plain_shape, some_ratings, unplaced
+from tests.support.site import WHITEBOX
 from whitebox_daemon.tables.sql.sqlite import Sqlite
 from whitebox_daemon.values.errors import WhiteboxError
 
@@ -128,3 +132,121 @@ def test_a_missing_file_is_not_created(path):
     with pytest.raises(WhiteboxError, match="can't be read"):
         opened(path).scan()
     assert not path.exists()
+
+
+@contextmanager
+def writer(path, sql):
+    """A process that has run these statements, and is killed at the end."""
+    script = """import sqlite3, sys
+connection = sqlite3.connect(sys.argv[1], 0, isolation_level=None)
+connection.executescript(sys.argv[2])
+print(flush=True)
+input()"""
+    command = [sys.executable, "-c", script, path, sql]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            yield
+        finally:
+            process.kill()
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+ONE_MORE = "INSERT INTO ratings VALUES (1, 2, 3, 4)"
+# With so small a cache, the pages reach the file before the commit.
+UNFINISHED = "PRAGMA cache_size=1; BEGIN; UPDATE ratings SET user = hex(zeroblob(500))"
+
+
+@pytest.mark.parametrize("is_alive", [True, False], ids=["alive", "crashed"])
+@pytest.mark.parametrize(
+    ("sql", "added"),
+    [
+        (f"PRAGMA journal_mode=WAL; {ONE_MORE}", [(1, 2)]),
+        (f"PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; {ONE_MORE}", [(1, 2)]),
+        (f"PRAGMA journal_mode=WAL; {UNFINISHED}", []),
+        (UNFINISHED, []),
+    ],
+    ids=["log", "log without index", "unfinished log", "hot journal"],
+)
+def test_the_last_commit_is_read_and_no_file_is_touched(sql, added, is_alive, owner, path):
+    def check():
+        before, table = contents(path.parent), opened(path, table="ratings")
+        token = table.change_token()
+        assert table.scan() == plain_shape(ROWS + added)
+        assert table.change_token() == token
+        assert contents(path.parent) == before
+
+    owner.close()
+    with writer(path, sql):
+        if is_alive:
+            check()
+    if not is_alive:
+        check()
+
+
+def test_no_log_is_made_when_the_owner_closes_just_before_we_open(owner, path, monkeypatch):
+    owner.execute("PRAGMA journal_mode=WAL")
+    owner.execute(ONE_MORE)
+    log, connect = path.with_name(f"{path.name}-wal"), sqlite3.connect
+    owners_log = log.read_bytes()
+
+    def after_the_owner_left(*arguments, **options):
+        owner.close()
+        return connect(*arguments, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", after_the_owner_left)
+    assert opened(path).scan() == plain_shape([*ROWS, (1, 2)])
+    assert log.read_bytes() == owners_log
+
+
+def test_the_token_follows_a_log_that_is_reused_at_the_same_size_and_time(owner, path):
+    owner.execute("PRAGMA journal_mode=WAL")
+    owner.executemany(INSERT, ROWS[:20])
+    owner.execute("PRAGMA wal_checkpoint(RESTART)")
+    owner.execute(ONE_MORE)
+    log, table = path.with_name(f"{path.name}-wal"), opened(path)
+    before, status = table.change_token(), log.stat()
+    owner.execute(ONE_MORE)
+    os.utime(log, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert log.stat().st_size == status.st_size
+    assert table.change_token() != before
+
+
+@pytest.mark.parametrize("now", ["date('now')", "CURRENT_DATE", "date()", "strftime('%s')"])
+def test_the_token_of_a_view_follows_the_clock_if_the_view_does(now, owner, path):
+    owner.execute("PRAGMA journal_mode=WAL")
+    owner.execute(f"CREATE VIEW dated AS SELECT * FROM ratings WHERE time < {now}")
+    owner.execute("CREATE VIEW recent AS SELECT * FROM dated")
+    view, table = opened(path, table="Recent"), opened(path, table="ratings")
+    view_token, table_token = view.change_token(), table.change_token()
+    with time_machine.travel(time.time() + 86400):
+        assert view.change_token() != view_token
+        assert table.change_token() == table_token
+
+
+@pytest.mark.parametrize("row", [1, 600])
+def test_no_error_quotes_a_value(row, owner, path):
+    owner.execute(f"UPDATE ratings SET user = 'marked' WHERE rowid = {row}")
+    looked_up = "json_extract('{}', CASE user WHEN 'marked' THEN user ELSE '$' END)"
+    query = f"SELECT user, {looked_up} AS item FROM ratings"
+    done = subprocess.run([*WHITEBOX, "profile", path, "--query", query], capture_output=True)
+    assert b"failed on a value" in done.stderr
+    assert b"marked" not in done.stderr
+
+
+def test_sorts_and_temporary_tables_stay_out_of_a_tmpdir_in_memory(owner, path):
+    script = """import os, sys, pathlib
+from whitebox_daemon.tables import TableSettings
+from whitebox_daemon.tables.sql.sqlite import Sqlite
+engine = Sqlite(TableSettings(path=pathlib.Path(sys.argv[1])))
+def spill():
+    engine.by_id("big", "SELECT a.rowid * 999 + b.rowid AS id FROM ratings a, ratings b")
+    print(*(os.path.realpath(fd) for fd in pathlib.Path("/proc/self/fd").iterdir()))
+engine.connected(spill)"""
+    command, environment = [sys.executable, "-c", script, path], os.environ | {"TMPDIR": "/dev/shm"}
+    held = subprocess.check_output(command, env=environment, text=True)
+    assert "(deleted)" in held
+    assert "/dev/shm" not in held

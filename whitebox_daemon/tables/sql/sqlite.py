@@ -1,29 +1,33 @@
-"""SQLite, read without holding up the file's owner.
-
-With a write-ahead log in use, readers block nobody. Otherwise any read lock blocks writers, so the
-file is read without one, and the answer is thrown away if the file changed meanwhile.
-"""
+"""SQLite: its SQL and its errors. `sqlite_file` keeps the reading from harming the file's owner."""
 
 import math
+import os
 import re
-import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
-from whitebox_daemon.tables.files.parts import look_at, unreadable
-from whitebox_daemon.tables.scratch import scratch_folder
+from whitebox_daemon.tables.files.parts import unreadable
+from whitebox_daemon.tables.scratch import temporary_root
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, literal
-from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, timed_out
+from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, this_hour, timed_out
+from whitebox_daemon.tables.sql.sqlite_file import SqliteFile
 from whitebox_daemon.values.errors import WhiteboxError
 
-_WAIT_FOR_LULL_SECONDS = 3.0
-_BRIEF_LOCK_SECONDS = 0.1
+# Date functions read the clock when they are given 'now', or no time at all.
+_READS_CLOCK = re.compile(
+    r"""['"](now|subsec\w*)['"]|\bcurrent_(date|time)|\bstrftime\s*\(\s*'[^']*'\s*\)"""
+    r"|\b(date|time|datetime|julianday|unixepoch)\s*\(\s*\)",
+    re.IGNORECASE,
+)
+# These have fixed messages about the file or the machine. Any other may quote a row.
+_QUOTE_NO_VALUE = re.compile(
+    r"SQLITE_(CORRUPT$|BUSY|CANTOPEN|FULL|IOERR|LOCKED|NOMEM|NOTADB|PROTOCOL|READONLY|TOOBIG)"
+)
 
 
 class _Dialect(Dialect):
@@ -80,34 +84,21 @@ class Sqlite(Engine):
     dialect = _Dialect()
     name = "SQLite"
     _connection: sqlite3.Connection
+    _cursors: ExitStack
 
     def __init__(self, settings: TableSettings) -> None:
         super().__init__(settings)
-        self._path = settings.path or Path((settings.url or "").partition(":///")[2])
+        assert settings.local_path is not None
+        self._path = settings.local_path
+        self._file = SqliteFile(self._path)
 
     def signs_of_change(self) -> object:
-        try:
-            return self._state()
-        except OSError as error:
-            raise unreadable(self._path, error) from None
+        with self._explained():
+            return self._file.state(), self._may_follow_clock() and this_hour()
 
     def connected[Result](self, work: Callable[[], Result]) -> Result:
-        try:
-            before = self._state()
-            if self._beside("wal").exists():
-                return self._run(work, self._path, "mode=ro")
-            if not self._is_committing():
-                try:
-                    result = self._run(work, self._path, "immutable=1")
-                    if self._is_as(before):
-                        return result
-                except WhiteboxError:
-                    if self._is_as(before):
-                        raise
-            with scratch_folder() as folder:
-                return self._run(work, self._copied(folder / "copy"), "immutable=1", True)
-        except OSError as error:
-            raise unreadable(self._path, error) from None
+        with self._explained():
+            return self._file.read(partial(self._run, work))
 
     def relation(self) -> str:
         if self.settings.table or self.settings.query:
@@ -130,97 +121,83 @@ class Sqlite(Engine):
         return [Column(name, "text") for name, *_ in cursor.description]
 
     def tuples(self, sql: str) -> Iterator[Sequence[Sequence[Any]]]:
-        cursor = self._executed(sql)
-        return iter(lambda: self._guarded(cursor.fetchmany, BATCH_ROWS), [])
+        # An unfinished cursor would hold its read transaction even after the connection closed.
+        cursor = self._cursors.enter_context(closing(self._executed(sql)))
+        with self._explained():
+            yield from iter(lambda: cursor.fetchmany(BATCH_ROWS), [])
+
+    def _may_follow_clock(self) -> bool:
+        """Whether the table is a view, in a file where some view reads the clock."""
+        if not (table := self.settings.table):
+            return False
+
+        def read_views(uri: str) -> list[tuple[str, str]]:
+            with closing(sqlite3.connect(uri, uri=True)) as connection:
+                listed = "SELECT name, sql FROM sqlite_master WHERE type = 'view'"
+                return connection.execute(listed).fetchall()
+
+        try:
+            views = self._file.glance(read_views)
+        except sqlite3.Error:
+            return True
+        name = table.lower().replace('""', '"')
+        return any(view.lower() in name for view, _ in views) and any(
+            _READS_CLOCK.search(sql) for _, sql in views
+        )
 
     def _executed(self, sql: str) -> sqlite3.Cursor:
         deadline = time.monotonic() + self.settings.timeout_seconds
         self._connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
-        return self._guarded(self._connection.execute, sql)
+        with self._explained():
+            try:
+                return self._connection.execute(sql)
+            except sqlite3.Error:
+                self._refuse_if_invalid(sql)
+                raise
 
-    def _guarded[Result](self, call: Callable[..., Result], *arguments: object) -> Result:
+    def _refuse_if_invalid(self, sql: str) -> None:
+        """An error in compiling a statement comes before any row is read, so it can be shown."""
         try:
-            return call(*arguments)
+            self._connection.execute(f"EXPLAIN {sql}").close()
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorname", None) == "SQLITE_INTERRUPT":
+            if getattr(error, "sqlite_errorname", None) != "SQLITE_INTERRUPT":
+                raise WhiteboxError(f"{self._path}: {error}") from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise unreadable(self._path, error) from None
+        except sqlite3.Error as error:
+            name = getattr(error, "sqlite_errorname", None) or type(error).__name__
+            if name == "SQLITE_INTERRUPT":
                 raise timed_out(self.name, self.settings) from None
-            raise WhiteboxError(f"{self._path}: {error}") from None
+            unsaid = f"the query failed on a value ({name}); mend the query"
+            said = error if _QUOTE_NO_VALUE.match(name) else unsaid
+            raise WhiteboxError(f"{self._path}: {said}") from None
 
-    def _open(self, path: Path, mode: str) -> sqlite3.Connection:
-        uri = f"{path.absolute().as_uri()}?{mode}"
-        return self._guarded(lambda: sqlite3.connect(uri, uri=True))
-
-    def _run[Result](
-        self, work: Callable[[], Result], path: Path, mode: str, is_copy: bool = False
-    ) -> Result:
-        with closing(self._open(path, mode)) as self._connection:
-            if is_copy:
-                # So that not even kill -9 leaves the copy behind.
-                path.unlink()
+    def _run[Result](self, work: Callable[[], Result], uri: str) -> Result:
+        with (
+            self._explained(),
+            closing(sqlite3.connect(uri, uri=True)) as self._connection,
+            ExitStack() as self._cursors,
+        ):
             self._connection.text_factory = partial(str, errors="backslashreplace")
             self._executed("PRAGMA threads = 2")
+            # Sorts and temporary tables are as large as the table, so they belong on a disk.
+            self._executed("PRAGMA temp_store = FILE")
+            usual = os.environ.get("SQLITE_TMPDIR") or os.environ.get("TMPDIR") or "/var/tmp"
+            with suppress(WhiteboxError):
+                self._executed(
+                    f"PRAGMA temp_store_directory = {literal(str(temporary_root(usual)))}"
+                )
             # Older builds lack the last two.
             self._connection.create_function("full_match", 2, _full_match, deterministic=True)
             self._connection.create_function("ceil", 1, _or_null(math.ceil), deterministic=True)
             octets = _or_null(lambda text: len(text.encode()))
             self._connection.create_function("octet_length", 1, octets, deterministic=True)
             return work()
-
-    def _copied(self, copy: Path) -> Path:
-        """A copy needs a far shorter lull between writes than a query does."""
-        give_up, copy_seconds = time.monotonic() + _WAIT_FOR_LULL_SECONDS, math.inf
-        while time.monotonic() < give_up and not self._beside("wal").exists():
-            before, is_committing, started = self._state(), self._is_committing(), time.monotonic()
-            if not is_committing or copy_seconds == math.inf:
-                shutil.copyfile(self._path, copy)
-                copy_seconds = min(copy_seconds, time.monotonic() - started)
-                if not is_committing and self._is_as(before):
-                    return copy
-            time.sleep(0.001)
-        if copy_seconds > _BRIEF_LOCK_SECONDS and not self._beside("wal").exists():
-            raise WhiteboxError(
-                f"{self._path} is written so often that reading it would block its writer; "
-                "run PRAGMA journal_mode=WAL on it once"
-            )
-        copy.unlink(missing_ok=True)
-        with (
-            closing(self._open(self._path, "mode=ro")) as own,
-            closing(sqlite3.connect(copy)) as to,
-        ):
-            to.execute("PRAGMA synchronous=OFF")
-            self._guarded(self._back_up, own, to)
-        return copy
-
-    @staticmethod
-    def _back_up(own: sqlite3.Connection, to: sqlite3.Connection) -> None:
-        # `backup` would wait for ever for the lock; a read gives up.
-        own.execute("BEGIN")
-        own.execute("SELECT COUNT(*) FROM sqlite_master").fetchall()
-        own.backup(to)
-
-    def _beside(self, ending: str) -> Path:
-        return Path(f"{self._path.resolve()}-{ending}")
-
-    def _state(self) -> object:
-        """The header holds a counter of commits."""
-        state: list[object] = [look_at(self._path).version, _first_bytes(self._path, 100)]
-        with suppress(FileNotFoundError):
-            if (log := self._beside("wal").stat()).st_size:
-                state += [log.st_size, log.st_mtime_ns]
-        return state
-
-    def _is_committing(self) -> bool:
-        with suppress(FileNotFoundError):
-            return any(_first_bytes(self._beside("journal"), 8))
-        return False
-
-    def _is_as(self, before: object) -> bool:
-        return not self._is_committing() and self._state() == before
-
-
-def _first_bytes(path: Path, count: int) -> bytes:
-    with path.open("rb") as file:
-        return file.read(count)
 
 
 @lru_cache(maxsize=1024)
