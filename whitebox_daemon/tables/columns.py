@@ -1,5 +1,6 @@
 """Which columns hold the user, the item, the rating and the time."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -70,6 +71,11 @@ class Chosen:
     item: int
     rating: int | None
     timestamp: int | None
+
+    def __repr__(self) -> str:
+        """Safe to store. The names are somebody's ids if a row was taken for the header."""
+        digest = hashlib.sha256(ascii(self.names).encode()).hexdigest()[:16]
+        return f"Chosen({digest}, {self.positions()})"
 
     def positions(self, timestamps: bool = True) -> dict[str, int]:
         roles = {"user": self.user, "item": self.item, "rating": self.rating}

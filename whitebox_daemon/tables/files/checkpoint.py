@@ -17,8 +17,8 @@ import xxhash
 
 from whitebox_daemon.tables.tally import Side, Tally
 
-_VERSION = 1
-_FILE = "counts.npz"
+_VERSION = 2
+FILE = "counts.npz"
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,16 @@ def checksums(path: Path, stops: Sequence[int]) -> Iterator[str]:
             yield digest.hexdigest()
 
 
+def would_replace_other_arrays(folder: Path) -> bool:
+    """Whether the folder holds somebody else's NumPy file under our name."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(folder / FILE) as saved:
+        return "user_hashes.npy" not in saved.namelist()
+    return False
+
+
 def load(folder: Path, settings_key: str) -> Checkpoint:
     try:
-        with np.load(folder / _FILE) as saved:
+        with np.load(folder / FILE) as saved:
             notes = json.loads(saved["notes"].tobytes())
             if notes["key"] != [_VERSION, settings_key]:
                 return Checkpoint()
@@ -85,10 +92,10 @@ def save(folder: Path, settings_key: str, checkpoint: Checkpoint) -> None:
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Drafts of killed writers go too. A live one that loses its draft just saves nothing.
-        for stale in folder.glob("*.draft"):
+        for stale in folder.glob(f"{FILE}.*.draft"):
             stale.unlink(missing_ok=True)
-        draft = folder / f"{os.getpid()}.draft"
+        draft = folder / f"{FILE}.{os.getpid()}.draft"
         draft.touch(0o600)
         with draft.open("wb") as file:
             np.savez(file, **arrays)  # type: ignore[arg-type]
-        draft.replace(folder / _FILE)
+        draft.replace(folder / FILE)

@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import charset_normalizer
 
-from whitebox_daemon.tables.files.parts import NOT_A_PART
+from whitebox_daemon.tables.files.search import NOT_A_PART
 from whitebox_daemon.values.errors import WhiteboxError
 
 MAX_LINE_BYTES = 1 << 20
