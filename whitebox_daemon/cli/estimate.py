@@ -5,7 +5,7 @@ import json
 import time
 from pathlib import Path
 
-from whitebox_daemon.cli import options
+from whitebox_daemon.cli import options, outputs
 from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
@@ -55,12 +55,14 @@ def _write_report(path: Path, workload: Workload, evidence: Evidence, result: Fo
 
     status = WorkloadStatus(workload, result, trials=evidence.trials)
     snapshot = Snapshot({workload.table: TableStatus(result.shape)}, {workload.name: status})
-    options.write_file(path, render_report(snapshot))
+    outputs.write_report(path, render_report(snapshot))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    workload = _workload(arguments)
-    with opened(table_settings(arguments)) as bench:
+    workload, settings = _workload(arguments), table_settings(arguments)
+    if arguments.report:
+        outputs.check_report(arguments.report, settings, workload)
+    with opened(settings) as bench:
         table, shape, evidence = bench.table, bench.shape, bench.gather(workload)
         result = forecast(workload, shape, evidence, time.time(), exported=table.exported)
         if arguments.report or result.verdict in ("at_risk", "over"):

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from whitebox_daemon.cli import options
+from whitebox_daemon.cli import options, outputs
 from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.forecasting.cost import predict
@@ -79,10 +79,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise WhiteboxError(f"whitebox neighbors {MISSING_TOPN}")
     if arguments.k > _MOST_NEIGHBORS:
         raise WhiteboxError(f"--k is {arguments.k:,}; give at most {_MOST_NEIGHBORS:,}")
+    if arguments.report:
+        outputs.check_report(arguments.report, table_settings(arguments))
     shape, advice = _measure(arguments)
     print(json.dumps(_document(shape, advice), indent=2) if arguments.json else _text(advice))
     if arguments.report:
         from whitebox_daemon.web.neighbors import render_neighbors
 
-        options.write_file(arguments.report, render_neighbors(advice))
+        outputs.write_report(arguments.report, render_neighbors(advice))
     return 0

@@ -148,10 +148,3 @@ def workload_from(
         predict_rmse=arguments.rmse,
         tariff=Tariff(arguments.watts, arguments.price_per_kwh) if arguments.watts else None,
     )
-
-
-def write_file(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise WhiteboxError(f"can't write {path}: {error.strerror}") from error

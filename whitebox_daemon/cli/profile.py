@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from whitebox_daemon.cli.outputs import check_cache
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.table import Reading
@@ -23,7 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with open_table(table_settings(arguments), arguments.cache, sampling=False) as table:
+    settings = table_settings(arguments)
+    if arguments.cache:
+        check_cache(arguments.cache, settings)
+    with open_table(settings, arguments.cache, sampling=False) as table:
         shape = table.scan()
         reading = table.reading()
     if arguments.json:
