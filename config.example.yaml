@@ -79,6 +79,7 @@ workloads:
   #min_free_memory: 2GiB
 
 #stale_after: 24h                 # with no check of its table, a `fits` then turns `unknown`
+#unknown_after: 1h                # an `unknown` that lasts this long raises an alert
 #refit_every: 7d                  # run trials again even if nothing has changed
 #clear_after: 5m                  # how long a verdict must stay better before its alert clears
 #scan_timeout: 2h

@@ -28,8 +28,8 @@ from whitebox_daemon.cycle.shared import Shared
 from whitebox_daemon.cycle.table_process import TableProcess
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.history import store
+from whitebox_daemon.history.operator import record_real_run
 from whitebox_daemon.history.reader import DAY, reading
-from whitebox_daemon.history.real_runs import record_real_run
 from whitebox_daemon.service.courier import couriers_for
 from whitebox_daemon.service.shift import Shift
 from whitebox_daemon.values.forecast import RealRun
@@ -53,7 +53,10 @@ class Year(Shared):
     processes: dict[str, LingeringProcess] = field(default_factory=dict)
 
     def process(self, table: str) -> TableProcess:
-        return self.processes.setdefault(table, LingeringProcess(self.config, table, self.stopping))
+        config = self.config
+        folders = private.scratch(config), private.cache(config, table)
+        process = LingeringProcess(config, table, self.stopping, lambda: folders)
+        return self.processes.setdefault(table, process)
 
 
 def build(folder: Path, receiver: Receiver, first_day: float) -> list[Site]:
@@ -91,7 +94,7 @@ def retrain_all(shift: Shift, now: float, noise: random.Random) -> None:
         run = replace(run, peak_bytes=int(peak.expected), predicted_seconds=seconds)
         record_real_run(state_dir, name, replace(run, predicted_bytes=peak))
     with reading(state_dir) as history:
-        shift.watches.notice_runs(history)
+        shift.shared.notice_commands(history)
 
 
 def report(day: int, site: Site, port: int, alerts: int) -> None:

@@ -95,7 +95,6 @@ def test_with_no_history_it_goes_ahead_says_so_and_creates_nothing(site, run):
         {"fits": 50},
         {"env": {"OMP_NUM_THREADS": "64"}},
         {"python": "/usr/bin/python3"},
-        {"schedule": "@monthly"},
     ],
 )
 def test_a_forecast_made_for_other_settings_is_unknown(site, verdict, change):
@@ -128,22 +127,24 @@ def test_a_stale_over_stays_and_a_stale_fits_does_not(run, verdict, hours, expec
     assert (status["verdict"], status["stale"]) == (expected, expected == "unknown")
 
 
-def test_a_table_that_changed_since_the_last_poll(site, run, verdict):
-    site.grow(40)
-    assert verdict() == "fits"
-    high = json.loads(run("status", "--json")[1])["workloads"]["nightly"]["memory_bytes"]["high"]
-    site.change(quota={"memory": f"{high + 1000}B"})
-    assert verdict() == "unknown"
-    site.change(quota={"memory": "1TiB"})
-    site.grow(3000)
+def test_another_schedule_ends_a_fits_and_not_an_over(site, verdict):
+    for name in ("nightly", "hopeless"):
+        site.change(name, schedule="@monthly")
     assert (verdict(), verdict("hopeless")) == ("unknown", "over")
+
+
+def test_a_table_that_is_gone_or_takes_too_long_to_count_is_unknown(site, run, verdict):
+    site.grow(40)
+    code, _, err = run("check", "nightly", "--wait", "1ms")
+    assert code == 0 and "unknown" in err and "longer --wait" in err
     site.table.unlink()
-    assert "is gone" in run("check", "nightly")[2]
+    assert (verdict(), verdict("hopeless")) == ("unknown", "over")
+    assert "no such file" in run("check", "nightly")[2]
 
 
 def test_a_kill_counts_before_the_daemon_has_seen_it(run, verdict):
     assert run("record", "nightly", "--outcome", "killed", "--time", "3s")[0] == 0
-    assert verdict() == "unknown"
+    assert verdict() == "at_risk"
     assert run("record", "nightly", "--outcome", "out_of_memory", "--memory", "5GiB")[0] == 0
     assert verdict() == "over"
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.statuses import full_status
-from whitebox_daemon.cycle.alerts import advance
+from whitebox_daemon.cycle.alerts import Patience, advance
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.workload import Quota
 
@@ -17,7 +17,7 @@ def announced(forecasts, kind="quota"):
     """What each of them, a second apart, makes known."""
     standing, alerts = None, []
     for now, forecast in enumerate(forecasts, start=1):
-        standing, alert = advance("svd", kind, standing, forecast, now, DAMPING)
+        standing, alert = advance("svd", kind, standing, forecast, now, Patience(DAMPING, 2))
         alerts.append(alert)
     return alerts
 
@@ -91,3 +91,9 @@ def test_the_receiver_never_believes_better_than_is_known_nor_hears_a_thing_twic
             assert alert.verdict == word != believed
             believed = word
         assert word == "unknown" or order.index(believed) >= order.index(word)
+
+
+def test_an_unknown_is_told_once_it_has_lasted_and_cleared_once_that_has():
+    seen = "unknown unknown fits unknown unknown unknown unknown over over over over"
+    alerts = announced(verdicts(seen.split()), "unknown")
+    assert {at: alert.firing for at, alert in enumerate(alerts) if alert} == {5: True, 10: False}

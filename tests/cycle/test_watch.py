@@ -8,9 +8,10 @@ import pytest
 from tests.support.site import ALWAYS_QUIET, Site
 from whitebox_daemon.config import load
 from whitebox_daemon.cycle import private
+from whitebox_daemon.cycle.one_pass import has_news, run_pass
 from whitebox_daemon.cycle.shared import Shared
 from whitebox_daemon.cycle.stored import read_inputs
-from whitebox_daemon.cycle.watches import Watches
+from whitebox_daemon.cycle.watches import load_watches, snapshot_of
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.history import store
 from whitebox_daemon.history.reader import reading
@@ -27,18 +28,19 @@ class Passes:
         self.config = load(self.site.config_path)
         private.claim(self.config).close()
         store.prepare(self.config.state_dir)
-        self.watches = Watches(Shared(self.config, clock=lambda: self.now))
+        self.shared = Shared(self.config, clock=lambda: self.now)
+        self.watches = load_watches(self.shared)
         return self
 
     def after(self, seconds=1):
         self.now += seconds
-        for watch in self.watches.all:
-            watch.run()
+        for watch in self.watches.values():
+            run_pass(watch)
         return self.status
 
     @property
     def status(self):
-        return self.watches.snapshot().workloads["nightly"]
+        return snapshot_of(self.shared, self.watches).workloads["nightly"]
 
 
 @pytest.fixture
@@ -84,8 +86,8 @@ def test_no_trial_runs_during_a_retrain_or_past_the_daily_budget(site):
     passes = Passes(site).restart()
     with announce_retrain(site.state):
         assert "a retrain is running" in passes.after().forecast.reason
-        assert not passes.watches.all[0].has_news()
-    assert passes.watches.all[0].has_news()
+        assert not has_news(passes.watches["ratings"])
+    assert has_news(passes.watches["ratings"])
 
     with store.writing(site.state) as history:
         history.spend("another", 600, passes.now)

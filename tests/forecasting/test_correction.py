@@ -57,10 +57,30 @@ def test_two_runs_in_a_row_set_a_new_level(svd):
     assert multiples(svd, *nights(svd, *[1] * 8, 2, 2)).expected == pytest.approx(2)
 
 
-def test_a_lone_run_that_did_no_work_cannot_make_it_fit(svd):
+def test_runs_that_did_no_work_cannot_make_it_fit(svd):
     quota = Quota(time_seconds=svd.forecast().cost.time_seconds.expected / 2)
-    assert svd.forecast(svd.run(1, time=0.01), quota=quota).verdict != "fits"
-    assert svd.forecast(*nights(svd, 0.01, 0.01), quota=quota).verdict == "fits"
+    for count in (1, 2, 20):
+        result = svd.forecast(*nights(svd, *[0.01] * count), quota=quota)
+        assert result.verdict == "over" and "set aside" in result.reason
+
+
+def test_a_run_that_is_set_aside_lowers_neither_cost_and_may_raise_one(svd):
+    client = [svd.run(day, time=0.7, memory=0.05) for day in (1, 2, 3)]
+    assert multiples(svd, *client).expected == pytest.approx(1)
+    assert multiples(svd, *client, field="memory_bytes").expected == pytest.approx(1)
+    assert multiples(svd, svd.run(1, time=3, memory=0.05)).expected == pytest.approx(3)
+
+
+def test_runs_far_below_the_earlier_ones_are_set_aside(svd):
+    runs = [svd.run(day, memory=4 if day > 10 else 1) for day in range(1, 13)]
+    assert multiples(svd, *runs, field="memory_bytes").expected == pytest.approx(4)
+    mistyped = [svd.run(day, memory=400 if day == 9 else 1) for day in range(1, 10)]
+    assert multiples(svd, *mistyped, field="memory_bytes").high < 1.1
+
+
+def test_peaks_that_may_have_been_sampled_never_promise_less_than_the_trials(svd):
+    memory = multiples(svd, *(svd.run(day, memory=0.8) for day in (1, 2, 3)), field="memory_bytes")
+    assert memory.expected == pytest.approx(0.8) and memory.high == pytest.approx(1)
 
 
 def test_memory_is_never_promised_below_a_recent_peak(svd):
@@ -70,15 +90,27 @@ def test_memory_is_never_promised_below_a_recent_peak(svd):
     assert memory.high > 1.3
 
 
-def test_the_noise_of_a_new_round_of_trials_cancels(svd):
-    def slower(trial):
-        measures = (replace(m, wall_seconds=1.3 * m.wall_seconds) for m in trial.measures)
+@pytest.mark.parametrize(
+    ("pace", "expected", "high"), [(0.5, 1, 1), (1.05, 1, 1.05), (2, 2, 2)], ids=str
+)
+def test_new_trials_of_the_same_job_may_raise_a_forecast_and_never_lower_it(
+    svd, pace, expected, high
+):
+    def paced(trial):
+        measures = (replace(m, wall_seconds=pace * m.wall_seconds) for m in trial.measures)
         return replace(trial, measures=tuple(measures))
 
-    noisy = replace(svd.evidence, trials=tuple(map(slower, svd.evidence.trials)))
-    runs = nights(svd, 1.05, 1.05, 1.05)
-    before, after = (svd.forecast(*runs, evidence=e).cost for e in (svd.evidence, noisy))
-    assert after.time_seconds.expected == pytest.approx(before.time_seconds.expected)
+    fresh = replace(svd.evidence, trials=tuple(map(paced, svd.evidence.trials)))
+    modelled = {"time": svd.forecast().cost.time_seconds}
+    runs = [replace(run, modelled=modelled) for run in nights(svd, 0.9, 0.9, 0.9)]
+    before, after = (svd.forecast(*runs, evidence=e).cost for e in (svd.evidence, fresh))
+    assert after.time_seconds.expected == pytest.approx(expected * before.time_seconds.expected)
+    assert after.time_seconds.high == pytest.approx(high * before.time_seconds.high)
+
+
+def test_runs_from_before_the_job_changed_are_set_aside(svd):
+    result = svd.forecast(*(svd.run(day, 3, 3, job="older") for day in (1, 2, 3)))
+    assert result.cost == svd.forecast().cost and "before the job changed" in result.reason
 
 
 def test_runs_on_a_much_smaller_table_count_for_less(svd):
@@ -104,8 +136,8 @@ def test_an_overhead_that_the_model_misses_is_not_shrunk_with_the_table(svd):
     )
 
 
-@pytest.mark.parametrize("change", [{"params": {"n_epochs": 2500}}, {"fingerprint": "older"}])
-def test_runs_under_other_settings_warn_but_never_reassure(svd, change):
+def test_runs_under_other_parameters_warn_but_never_reassure(svd):
+    change = {"params": {"n_epochs": 2500}}
     dearer, cheaper = (
         multiples(svd, *(svd.run(day, time, **change) for day in (1, 2, 3))) for time in (2, 0.5)
     )

@@ -24,16 +24,16 @@ KILLS = [
     ("out_of_memory", None, None, "over"),
     ("out_of_memory", 0.1, 1.2, "at_risk"),
     ("timed_out", 2.0, 0.5, "over"),
-    ("timed_out", 0.5, 0.5, "at_risk"),
+    ("timed_out", 1.2, 0.5, "at_risk"),
     ("killed", 1.99, 0.5, "over"),
     ("killed", 0.1, 1.97, "over"),
-    ("killed", 0.1, 0.5, "at_risk"),
+    ("killed", 0.1, 1.2, "at_risk"),
     ("killed", None, None, "at_risk"),
 ]
 
 
 @pytest.mark.parametrize(("outcome", "time", "memory", "verdict"), KILLS)
-def test_after_a_kill_that_quota_never_fits_on_as_much_data(svd, outcome, time, memory, verdict):
+def test_after_a_kill_that_quota_does_not_fit_on_as_much_data(svd, outcome, time, memory, verdict):
     run = kill(svd, outcome, time, memory)
     assert svd.forecast().verdict == "fits"
     result = svd.forecast(run)
@@ -41,7 +41,13 @@ def test_after_a_kill_that_quota_never_fits_on_as_much_data(svd, outcome, time, 
     assert "the retrain of 2025-06-0" in result.reason
     for factor in (0.98, 1.3):
         assert svd.forecast(run, shape=grown(svd.shape, factor)).verdict in ("at_risk", "over")
-    assert svd.forecast(run, svd.run(1)).verdict == "at_risk"
+    assert svd.forecast(run, svd.run(1)).verdict == ("at_risk" if verdict == "over" else "fits")
+    assert svd.forecast(run, svd.run(1, 0.01, 0.01)).verdict == verdict
+
+
+@pytest.mark.parametrize("outcome", ["out_of_memory", "timed_out", "killed"])
+def test_a_kill_far_under_the_quota_is_not_blamed_on_it(svd, outcome):
+    assert svd.forecast(kill(svd, outcome, time=0.1, memory=0.5)).verdict == "fits"
 
 
 @pytest.mark.parametrize(("outcome", "time", "memory"), [each[:3] for each in KILLS])
@@ -56,9 +62,8 @@ def test_the_limit_advised_after_a_kill_is_higher_and_clears_it(svd, outcome, ti
     assert svd.forecast(run, quota=limit.quota).verdict == "fits"
 
 
-def test_only_a_kill_far_from_any_limit_is_cleared_by_finishing(svd):
+def test_a_kill_at_the_limit_is_not_cleared_by_finishing(svd):
     finished = [svd.run(day) for day in range(1, 10)]
-    assert svd.forecast(kill(svd, "killed"), *finished[:3]).verdict == "fits"
     answered = svd.forecast(kill(svd, "out_of_memory", memory=1.97), *finished)
     assert answered.verdict == "at_risk"
     assert answered.cost == svd.forecast(*finished).cost

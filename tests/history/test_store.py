@@ -11,8 +11,8 @@ import pytest
 
 from tests.support.statuses import alert_for, full_status, shape_of
 from whitebox_daemon.history import database, store
+from whitebox_daemon.history.operator import KEPT_RUNS, record_real_run
 from whitebox_daemon.history.reader import DAY, reading
-from whitebox_daemon.history.real_runs import KEPT_RUNS, record_real_run
 from whitebox_daemon.history.records import Standing, WorkloadRecord, digest, storable
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import RealRun
@@ -145,7 +145,7 @@ os.kill(os.getpid(), 9)
     assert subprocess.run([sys.executable, "-c", program, state]).returncode == -9
     assert (state / f"{database.FILE_NAME}-journal").stat().st_size
     with reading(state) as history:
-        assert history.real_runs("w") == (RUN,)
+        assert history.real_runs("w") == (replace(RUN, id=1),)
 
 
 def test_a_failed_transaction_stores_nothing(state):
@@ -165,7 +165,7 @@ def test_old_runs_go_but_never_the_last_kill_or_success(tmp_path):
         )
     with reading(tmp_path / "new") as history:
         assert [run.outcome for run in history.real_runs("w")] == outcomes[: KEPT_RUNS + 2]
-        assert history.last_run_ids() == {"w": len(outcomes)} and not history.last_run_ids(999)
+        assert history.run_marks() == {"w": (len(outcomes), KEPT_RUNS + 2)}
 
 
 def test_shapes_thin_out_with_age_and_forecasts_are_kept_one_a_day(state):
@@ -173,9 +173,7 @@ def test_shapes_thin_out_with_age_and_forecasts_are_kept_one_a_day(state):
     with store.writing(state) as history:
         history.add_shapes("t", [DatedShape(moment, shape_of(1000)) for moment in moments], NOW)
         for moment in moments[800:]:
-            history.put_workload(
-                "w", WorkloadRecord("", replace(FORECAST, timestamp_seconds=moment))
-            )
+            history.log_forecast("w", replace(FORECAST, timestamp_seconds=moment))
         kept = [dated.timestamp_seconds for dated in history.shapes("t")]
         days = [each.timestamp_seconds // DAY for each in history.past_forecasts("w")]
     assert len(kept) == store.KEPT_SHAPES and kept[-48:] == moments[-48:]
@@ -187,7 +185,8 @@ def test_a_workload_that_leaves_the_config_is_forgotten_only_much_later(state):
     for name in ("kept", "removed"):
         record_real_run(state, name, replace(RUN, finished_seconds=NOW - 200 * DAY))
         with store.writing(state) as history:
-            history.put_workload(name, WorkloadRecord("", replace(FORECAST, timestamp_seconds=NOW)))
+            history.put_workload(name, WorkloadRecord("", FORECAST))
+            history.log_forecast(name, replace(FORECAST, timestamp_seconds=NOW))
     for days, remembered in ((89, True), (91, False)):
         with store.writing(state) as history:
             history.forget_all_but([], [], ["kept"], NOW + days * DAY)

@@ -58,7 +58,7 @@ class Tried:
             None,
             memory and round(memory * cost.memory_bytes.expected),
             params=workload.params,
-            fingerprint=self.evidence.fingerprint,
+            job=self.evidence.job,
         )
         return replace(run, **fields)
 
@@ -70,7 +70,7 @@ def try_out(folder, frame, workload):
         shape = table.scan()
         with table.sampler(folder) as sampler:
             evidence = gather_evidence(workload, shape, sampler, folder, predict=predict)
-        return Tried(workload, frame, shape, evidence, table.backfill())
+        return Tried(workload, frame, shape, replace(evidence, job="first"), table.backfill())
 
 
 def calmed(tried):

@@ -85,6 +85,23 @@ class Site:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)["workloads"][name]
 
+    def verdict(self, name="nightly", *words):
+        """As the gate gives it."""
+        done = self.command("check", name, *words)
+        assert done.returncode in (0, 1), done.stderr
+        return (done.stdout + done.stderr).split(": ")[1]
+
+    def record(self, *words, name="nightly", times=1):
+        for _ in range(times):
+            done = self.command("record", name, *words)
+            assert done.returncode == 0, done.stderr
+
+    def add_newcomers(self, count, first_id=100_000):
+        """Users with one rating each."""
+        item, moment = self.ratings["item"].iloc[0], self.ratings["timestamp"].max()
+        with self.table.open("a") as file:
+            file.writelines(f"{first_id + n},{item},3,{moment}\n" for n in range(count))
+
     def leftovers(self):
         return list((self.state / "private" / "scratch").glob("*"))
 

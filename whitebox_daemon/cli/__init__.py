@@ -30,6 +30,8 @@ COMMANDS = {
     "check": "the gate before a retrain: exit 0 to go ahead",
     "retrain": "run the real retrain and record what it cost",
     "record": "record the cost of a retrain that ran elsewhere",
+    "runs": "list a workload's recorded runs, or forget one",
+    "refit": "run a workload's trials again",
     "neighbors": "advise on exact against approximate neighbour graphs",
 }
 

@@ -6,10 +6,10 @@ on an exception is among. So whatever goes wrong in here, imports included, must
 
 import argparse
 import sys
-import time
 
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.units import parse_duration
 
 FAULT_EXIT_CODE = 255
 
@@ -31,6 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("at_risk", "unknown"),
         help="stop the retrain on this verdict too; may be given twice",
     )
+    parser.add_argument(
+        "--wait",
+        type=_duration,
+        default="60s",
+        metavar="D",
+        help="how long a changed table may take to count, before `unknown` (default: %(default)s)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -46,7 +53,7 @@ def _decide(arguments: argparse.Namespace) -> int:
     from whitebox_daemon.config import load
     from whitebox_daemon.cycle.gate import gate_forecast
 
-    forecast = gate_forecast(load(arguments.config), arguments.workload, time.time())
+    forecast = gate_forecast(load(arguments.config), arguments.workload, arguments.wait)
     stop = forecast.verdict in ("over", *arguments.stop_on)
     lines = [f"{arguments.workload}: {forecast.verdict}: {forecast.reason}"]
     if stop:
@@ -55,6 +62,13 @@ def _decide(arguments: argparse.Namespace) -> int:
     all_well = forecast.verdict in ("fits", "no_quota")
     print("\n".join(lines), file=sys.stdout if all_well else sys.stderr, flush=True)
     return int(arguments.over_exit_code) if stop else 0
+
+
+def _duration(text: str) -> float:
+    try:
+        return max(parse_duration(text), 0.001)
+    except WhiteboxError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _exit_code(text: str) -> int:

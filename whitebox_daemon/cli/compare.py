@@ -12,6 +12,7 @@ from whitebox_daemon.cli import options
 from whitebox_daemon.cli.one_off import Bench, opened
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.forecasting.outlook import forecast
+from whitebox_daemon.forecasting.reason import BUILT_IN_SCOPE
 from whitebox_daemon.trials.quality import predicts_ratings
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.document import forecast_json, shape_json
@@ -157,12 +158,13 @@ def _text(shape: Shape, rows: Sequence[_Row], sort: str) -> str:
             [name, *(_cell(each, row, rows) for each in columns), verdict.replace("_", " ")]
         )
         if verdict not in _INSIDE:
-            notes.append(f"{name}: {row.result.reason}")
+            notes.append(f"{name}: {row.result.reason}".replace(f"; {BUILT_IN_SCOPE}", ""))
         if row.no_rmse and row.no_rmse not in row.result.reason:
             notes.append(f"{name} has no RMSE: {row.no_rmse}")
     if best := _best(rows, sort):
         inside = " inside the quota" if rows[0].workload.quota != Quota() else ""
         notes.append(f"Lowest {sort}{inside}: {best}")
+    notes.append(f"For each algorithm, {BUILT_IN_SCOPE}.")
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = ["   ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in grid]
     counts = f"{shape.ratings:,} ratings, {shape.users:,} users, {shape.items:,} items"

@@ -11,7 +11,7 @@ from whitebox_daemon.cli.options import duration, size
 from whitebox_daemon.cli.real_runs import blank_run, summary
 from whitebox_daemon.config import load
 from whitebox_daemon.cycle.stored import read_inputs
-from whitebox_daemon.history.real_runs import record_real_run
+from whitebox_daemon.history.operator import record_real_run
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import RealRun, RunOutcome
 from whitebox_daemon.values.table import DatedShape
@@ -73,4 +73,4 @@ def _backdated(real: RealRun, finished_seconds: float, shapes: tuple[DatedShape,
     shape = earlier[-1] if earlier else None
     if shape != real.shape:
         real = dataclasses.replace(real, shape=shape, predicted_seconds=None, predicted_bytes=None)
-    return dataclasses.replace(real, finished_seconds=finished_seconds)
+    return dataclasses.replace(real, finished_seconds=finished_seconds, uncounted=False)

@@ -3,7 +3,8 @@
 import argparse
 import json
 import time
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from whitebox_daemon import config as configuration
@@ -11,17 +12,23 @@ from whitebox_daemon.cli import options
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.config import Config
-from whitebox_daemon.cycle.stored import Inputs, read_inputs, read_status
+from whitebox_daemon.cycle.doubts import why_unchecked
+from whitebox_daemon.cycle.rounds import with_job, with_trials
+from whitebox_daemon.cycle.stored import Inputs, evidence_for, read_inputs, stored_table
 from whitebox_daemon.forecasting.correction import CorrectedModel
 from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.forecasting.growth import ShapeRange, changes, fit_growth
 from whitebox_daemon.forecasting.outlook import assess, forecast
 from whitebox_daemon.forecasting.reshape import scaled
 from whitebox_daemon.forecasting.schedule import local_time
+from whitebox_daemon.forecasting.verdict import doubted
+from whitebox_daemon.history.reader import reading
+from whitebox_daemon.trials.job_files import changed_file
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.units import format_duration, parse_duration
 from whitebox_daemon.values.workload import Quota, Workload
 from whitebox_daemon.worker import algorithms
@@ -99,9 +106,16 @@ def _shape_on(moment: float, history: list[DatedShape], now: float) -> ShapeRang
     raise WhiteboxError(f"--date: the table's history {known}; give a size with --growth instead")
 
 
-def _trials_suffice(inputs: Inputs, shape: Shape) -> bool:
+@dataclass(frozen=True)
+class _Facts:
+    inputs: Inputs
+    shape: Shape
+    evidence: Evidence | None
+    doubt: str | None
+
+
+def _trials_suffice(workload: Workload, shape: Shape, evidence: Evidence | None) -> bool:
     """Trials that failed under these very parameters would only fail again."""
-    evidence, workload = inputs.evidence, inputs.workload
     if evidence is None:
         return False
     cost = predict(workload, shape, evidence)
@@ -110,40 +124,64 @@ def _trials_suffice(inputs: Inputs, shape: Shape) -> bool:
     return evidence.params == workload.params and evidence.quota == workload.quota
 
 
-def _measured(config: Config, inputs: Inputs, always: bool) -> tuple[Inputs, Shape]:
-    """With the table counted anew, and new trials if they are wanted. Nothing is stored."""
+def _stored_trials(
+    config: Config, inputs: Inputs
+) -> tuple[Evidence | None, str | None, str | None]:
+    """The stored trials, the job's file that has changed since, and why they are in doubt."""
+    workload = config.workload(inputs.workload.name)
+    if not (inputs.round and (evidence := evidence_for(workload, inputs.round))):
+        return None, None, None
+    with reading(config.state_dir) as history:
+        record = history.workload(workload.name)
+    changed = record.changed_file if record else None
+    with suppress(PermissionError):
+        changed = changed_file(evidence.job_files)
+    if changed:
+        return evidence, changed, f"{changed} has changed since the job's trials."
+    return evidence, None, record.doubt if record else None
+
+
+def _facts(config: Config, inputs: Inputs, trials: str) -> _Facts:
+    """With the table counted anew and new trials, where those are wanted. Nothing is stored."""
+    workload = inputs.workload
+    evidence, changed, doubt = _stored_trials(config, inputs)
+    with reading(config.state_dir) as history:
+        table = stored_table(history, config, workload.table).status
+    shape = None if why_unchecked(table, time.time(), config.stale_after_seconds) else inputs.shape
+    if trials == "never" and shape is None:
+        raise WhiteboxError(
+            f"{workload.name}'s table hasn't been counted lately; "
+            "run the daemon or drop --trials never"
+        )
+
+    def suffice(shape: Shape) -> bool:
+        return trials == "needed" and not doubt and _trials_suffice(workload, shape, evidence)
+
+    if shape and (trials == "never" or suffice(shape)):
+        return _Facts(inputs, shape, evidence, doubt)
+
     from whitebox_daemon.cli.one_off import opened
     from whitebox_daemon.trials.environment import withhold
 
     withhold(config.secret_variables)
-    with opened(config.tables[inputs.workload.table], config.guard, config.state_dir) as bench:
-        if always or not _trials_suffice(inputs, bench.shape):
-            inputs = replace(inputs, evidence=bench.gather(inputs.workload))
-        shapes = inputs.shapes or bench.past()
-        return replace(inputs, shapes=shapes, exported=bench.table.exported), bench.shape
+    with opened(config.tables[workload.table], config.guard, config.state_dir) as bench:
+        runs, shapes = inputs.real_runs, inputs.shapes or bench.past()
+        if not suffice(bench.shape):
+            if evidence and evidence.params == workload.params:
+                past = changes(shapes, bench.shape, time.time())
+                runs = with_trials(runs, workload, past, evidence, changed)
+            evidence = with_job(workload, bench.gather(workload), None if changed else evidence)
+        inputs = replace(inputs, shapes=shapes, real_runs=runs, exported=bench.table.exported)
+        return _Facts(inputs, bench.shape, evidence, None)
 
 
-def _inputs(config: Config, inputs: Inputs, trials: str) -> tuple[Inputs, Shape]:
-    name = inputs.workload.name
-    shape = None if read_status(config, name, time.time())[0].stale else inputs.shape
-    if trials == "never":
-        if shape is None:
-            raise WhiteboxError(
-                f"{name}'s table hasn't been counted lately; run the daemon or drop --trials never"
-            )
-        return inputs, shape
-    if shape and trials == "needed" and _trials_suffice(inputs, shape):
-        return inputs, shape
-    return _measured(config, inputs, trials == "always")
-
-
-def _answer(inputs: Inputs, shape: Shape, moment: float | None, factor: float | None) -> Forecast:
-    now = time.time()
+def _answer(facts: _Facts, moment: float | None, factor: float | None) -> Forecast:
+    inputs, shape, now = facts.inputs, facts.shape, time.time()
     if not shape.ratings or (moment is None and factor is None):
         return forecast(
             inputs.workload,
             shape,
-            inputs.evidence,
+            facts.evidence,
             now,
             shapes=inputs.shapes,
             real_runs=inputs.real_runs,
@@ -151,7 +189,7 @@ def _answer(inputs: Inputs, shape: Shape, moment: float | None, factor: float | 
         )
     history = changes(inputs.shapes, shape, now)
     target = scaled(history, [factor])[0] if factor else _shape_on(moment or now, history, now)
-    model = CorrectedModel(inputs.workload, history, inputs.evidence, inputs.real_runs)
+    model = CorrectedModel(inputs.workload, history, facts.evidence, inputs.real_runs)
     return replace(assess(model, target, now, inputs.exported), next_run_seconds=moment)
 
 
@@ -160,8 +198,8 @@ def run(arguments: argparse.Namespace) -> int:
     stored = read_inputs(config, arguments.workload)
     workload = _changed_workload(stored.workload, arguments)
     moment = None if arguments.date is None else _moment(arguments.date, workload, time.time())
-    inputs, shape = _inputs(config, replace(stored, workload=workload), arguments.trials)
-    result = _answer(inputs, shape, moment, arguments.growth)
+    facts = _facts(config, replace(stored, workload=workload), arguments.trials)
+    result = doubted(_answer(facts, moment, arguments.growth), facts.doubt)
     if arguments.json:
         print(json.dumps(forecast_json(result), indent=2))
     else:

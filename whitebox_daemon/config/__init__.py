@@ -36,6 +36,8 @@ class Config:
     web: WebSettings = field(default_factory=WebSettings)
     guard: GuardSettings = field(default_factory=GuardSettings)
     stale_after_seconds: float = 86400
+    unknown_after_seconds: float = 3600
+    """How long a verdict must stay `unknown` before it raises an alert."""
     refit_every_seconds: float = 7 * 86400
     scan_timeout_seconds: float = 2 * 3600
     clear_after_seconds: float | None = None

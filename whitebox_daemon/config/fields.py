@@ -27,7 +27,7 @@ _SCALARS = {
     Path: Entry.path,
     Any: Entry.anything,
 }
-_MAY_BE_ZERO = {"clear_after_seconds", "horizon_seconds"}
+_MAY_BE_ZERO = {"clear_after_seconds", "horizon_seconds", "unknown_after_seconds"}
 
 
 @dataclasses.dataclass(frozen=True)

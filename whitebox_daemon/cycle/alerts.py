@@ -1,39 +1,50 @@
 """When an alert is raised and cleared, and what it says.
 
 Worse is announced at once. Better must last, unless the operator caused it by changing the quota or
-the parameters. `unknown` changes nothing: not knowing is no reason to sound the all-clear.
+the parameters. `unknown` clears nothing, and raises an alert of its own once it has lasted.
 """
 
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Literal
+from typing import NamedTuple, get_args
 
 from whitebox_daemon.history.records import Standing
 from whitebox_daemon.history.store import brief
 from whitebox_daemon.values.forecast import Forecast
-from whitebox_daemon.values.status import Alert
+from whitebox_daemon.values.status import Alert, AlertKind
 from whitebox_daemon.values.units import format_duration, format_size
 from whitebox_daemon.values.workload import Quota
 
-Kind = Literal["quota", "breach_ahead"]
-KINDS: tuple[Kind, ...] = ("quota", "breach_ahead")
+KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 
 _LEVELS = {"fits": 0, "no_quota": 0, "at_risk": 1, "over": 2}
 
 
+class Patience(NamedTuple):
+    clear_after_seconds: float
+    unknown_after_seconds: float
+
+
 def advance(
     workload: str,
-    kind: Kind,
+    kind: AlertKind,
     standing: Standing | None,
     forecast: Forecast,
     now: float,
-    clear_after_seconds: float,
+    patience: Patience,
 ) -> tuple[Standing | None, Alert | None]:
     """What stands after this forecast, and what there is to announce."""
     level = _level(kind, forecast)
-    if standing is None:
-        return _announce(workload, kind, forecast, now) if level else (None, None)
+    if standing is None or not standing.alert.firing:
+        if not level:
+            return None, None
+        waiting = standing or waiting_since(workload, kind, forecast, now)
+        lasted = now - waiting.alert.timestamp_seconds
+        if kind != "unknown" or lasted >= patience.unknown_after_seconds:
+            return _announce(workload, kind, forecast, now)
+        # A clock that has gone back must not put the alert off.
+        return waiting if lasted >= 0 else waiting_since(workload, kind, forecast, now), None
     told = standing.alert.forecast
     told_level = _level(kind, told) or 1
     mended = (told.quota, told.definition) != (forecast.quota, forecast.definition)
@@ -43,9 +54,21 @@ def advance(
         restated = replace(_alert(workload, kind, forecast, now), id=standing.alert.id)
         return Standing(restated if mended else standing.alert), None
     since = min(now, standing.better_since_seconds or now)
-    if level > told_level or mended or now - since >= clear_after_seconds:
+    if level > told_level or mended or now - since >= patience.clear_after_seconds:
         return _announce(workload, kind, forecast, now)
     return Standing(standing.alert, since), None
+
+
+def waiting_since(workload: str, kind: AlertKind, forecast: Forecast, since: float) -> Standing:
+    return Standing(replace(_alert(workload, kind, forecast, since), firing=False))
+
+
+def is_due(standing: Standing, now: float, patience: Patience) -> bool:
+    """Whether time alone has now raised or cleared it."""
+    if not standing.alert.firing:
+        return now - standing.alert.timestamp_seconds >= patience.unknown_after_seconds
+    since = standing.better_since_seconds
+    return since is not None and now - since >= patience.clear_after_seconds
 
 
 def withdrawal(alert: Alert, now: float) -> Alert:
@@ -60,8 +83,10 @@ def withdrawal(alert: Alert, now: float) -> Alert:
     )
 
 
-def _level(kind: Kind, forecast: Forecast) -> int | None:
-    if forecast.quota == Quota():
+def _level(kind: AlertKind, forecast: Forecast) -> int | None:
+    if kind == "unknown":
+        return int(forecast.verdict == "unknown")
+    if forecast.quota == Quota() and forecast.verdict != "over":
         return 0
     if kind == "quota":
         return _LEVELS.get(forecast.verdict)
@@ -70,15 +95,18 @@ def _level(kind: Kind, forecast: Forecast) -> int | None:
 
 
 def _announce(
-    workload: str, kind: Kind, forecast: Forecast, now: float
+    workload: str, kind: AlertKind, forecast: Forecast, now: float
 ) -> tuple[Standing | None, Alert]:
     alert = _alert(workload, kind, forecast, now)
     return Standing(alert) if alert.firing else None, alert
 
 
-def _alert(workload: str, kind: Kind, forecast: Forecast, now: float) -> Alert:
+def _alert(workload: str, kind: AlertKind, forecast: Forecast, now: float) -> Alert:
     firing = bool(_level(kind, forecast))
-    sentences = [f"{workload} {_headline(kind, firing, forecast)}.", *_figures(forecast)]
+    sentences = [
+        f"{workload} {_headline(kind, firing, forecast)}.",
+        *_figures(kind, firing, forecast),
+    ]
     sentences.append(forecast.reason)
     if firing and forecast.remedies:
         sentences.append(forecast.remedies[0].text)
@@ -88,8 +116,10 @@ def _alert(workload: str, kind: Kind, forecast: Forecast, now: float) -> Alert:
     )
 
 
-def _headline(kind: Kind, firing: bool, forecast: Forecast) -> str:
-    if forecast.quota == Quota():
+def _headline(kind: AlertKind, firing: bool, forecast: Forecast) -> str:
+    if kind == "unknown":
+        return "can't be forecast" if firing else "can be forecast again"
+    if forecast.quota == Quota() and not firing:
         return "no longer has a quota"
     if kind == "quota":
         troubles = {"over": "is over its quota", "at_risk": "is at risk of breaking its quota"}
@@ -101,7 +131,9 @@ def _headline(kind: Kind, firing: bool, forecast: Forecast) -> str:
     return f"is expected to outgrow its {first.resource} quota around {day}"
 
 
-def _figures(forecast: Forecast) -> list[str]:
+def _figures(kind: AlertKind, firing: bool, forecast: Forecast) -> list[str]:
+    if kind == "unknown" and firing:
+        return []
     cost, quota = forecast.cost, forecast.quota
     sentences = []
     for name, estimate, least, limit, show in (

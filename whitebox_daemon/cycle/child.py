@@ -12,90 +12,33 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from whitebox_daemon.tables import open_table
-from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials import environment, guard
+from whitebox_daemon.cycle.table_work import TableWork
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.table import DatedShape, Sampler, Shape
-from whitebox_daemon.values.trial import Evidence
-from whitebox_daemon.values.workload import Workload
 
 UNWIND_SECONDS = 1.5
 
 
-class Work:
-    """Its public methods are the requests that the daemon can make."""
-
-    def __init__(self, scratch: Path, resources: ExitStack) -> None:
-        self._scratch = scratch
-        self._resources = resources
-        self._sampler: Sampler | None = None
-        self._samples = resources.enter_context(ExitStack())
-
-    def open(self, settings: TableSettings, cache_dir: Path, secret_variables: list[str]) -> bool:
-        environment.withhold(secret_variables)
-        self._table = self._resources.enter_context(open_table(settings, cache_dir))
-        self._resources.push(self._samples)
-        return self._table.exported
-
-    def change_token(self) -> str:
-        return self._table.change_token()
-
-    def scan(self) -> Shape:
-        self._samples.close()
-        self._sampler = None
-        self._shape = self._table.scan()
-        return self._shape
-
-    def backfill(self) -> tuple[DatedShape, ...]:
-        return self._table.backfill()
-
-    def gather(
-        self, workload: Workload, settings: guard.GuardSettings, state_dir: Path, seconds: float
-    ) -> Evidence | str:
-        """A round of trials on the table as last scanned, or what it had to give way to."""
-        from whitebox_daemon.forecasting.cost import predict
-        from whitebox_daemon.trials.gather import gather_evidence
-        from whitebox_daemon.trials.runner import Interrupted
-
-        deadline = time.monotonic() + seconds
-
-        def interrupted() -> str | None:
-            if time.monotonic() > deadline:
-                return "the daily budget for trials is spent"
-            return guard.obstacle(settings, state_dir, time.time())
-
-        if self._sampler is None:
-            self._sampler = self._samples.enter_context(self._table.sampler(self._scratch))
-        try:
-            return gather_evidence(
-                workload,
-                self._shape,
-                self._sampler,
-                self._scratch,
-                predict=predict,
-                interrupted=interrupted,
-            )
-        except Interrupted as reason:
-            return str(reason)
-
-
-def _answer(work: Work, name: str, arguments: tuple[Any, ...]) -> Any:
+def _answer(
+    work: TableWork, method: Callable[..., object], arguments: tuple[object, ...]
+) -> object:
     try:
-        return getattr(work, name)(*arguments)
+        return method(work, *arguments)
     except WhiteboxError as error:
         return WhiteboxError(str(error))
     except OSError as error:
-        return WhiteboxError(f"{error.filename or name}: {error.strerror or type(error).__name__}")
+        where = error.filename or method.__name__
+        return WhiteboxError(f"{where}: {error.strerror or type(error).__name__}")
     except Exception as error:
         # A library's own message may quote a row or a password, so only its place is logged.
         traceback.print_tb(error.__traceback__)
-        return WhiteboxError(f"{name} failed with {type(error).__name__}; the log says where")
+        kind = type(error).__name__
+        return WhiteboxError(f"{method.__name__} failed with {kind}; the log says where")
 
 
 def _leave(scratch: Path) -> NoReturn:
@@ -124,7 +67,7 @@ def main(line: int, scratch: Path) -> NoReturn:
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("900")
         with Connection(line) as daemon, ExitStack() as resources:
-            work = Work(scratch, resources)
+            work = TableWork(scratch, resources)
             while True:
                 daemon.send(_answer(work, *daemon.recv()))
     finally:

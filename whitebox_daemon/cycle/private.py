@@ -12,6 +12,10 @@ from whitebox_daemon.history import database
 from whitebox_daemon.values.errors import WhiteboxError
 
 
+class NotOurs(WhiteboxError):
+    """The state folder is another daemon's, or another user's."""
+
+
 def scratch(config: Config) -> Path:
     return _folder(config, "scratch")
 
@@ -20,20 +24,25 @@ def cache(config: Config, table: str) -> Path:
     return _folder(config, "tables", source_of(config.tables[table]))
 
 
-def claim(config: Config) -> IO[str]:
-    """Be the only daemon on this state folder until the file is closed, or the process dies."""
+def claim(config: Config, take_over: bool = True) -> IO[str]:
+    """Be the only daemon on this state folder until the file is closed, or the process dies.
+
+    Without `take_over`, another user's folder is left for that user's daemon to set up.
+    """
     database.make_state_dir(config.state_dir)
+    if not (take_over or config.state_dir.stat().st_uid == os.geteuid() or _is_set_up(config)):
+        raise NotOurs(f"{config.state_dir} belongs to another user")
     with database.explained(config.state_dir):
         folder = _folder(config)
         if folder.lstat().st_uid != os.geteuid() or folder.is_symlink():
-            raise WhiteboxError(f"{folder} belongs to another user; run the daemon as that user")
+            raise NotOurs(f"{folder} belongs to another user; run the daemon as that user")
         folder.chmod(0o700)
         lock = (folder / "daemon.lock").open("a")
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             lock.close()
-            raise WhiteboxError(
+            raise NotOurs(
                 f"another whitebox is already running on {config.state_dir}; stop it, or choose "
                 "another state_dir"
             ) from None
@@ -48,6 +57,10 @@ def drop_unused_caches(config: Config) -> None:
         for folder in _folder(config, "tables").iterdir():
             if folder.name not in used:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_set_up(config: Config) -> bool:
+    return (config.state_dir / "private").exists()
 
 
 def _folder(config: Config, *names: str) -> Path:

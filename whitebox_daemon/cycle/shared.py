@@ -2,15 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from whitebox_daemon.config import Config
+from whitebox_daemon.cycle import private
 from whitebox_daemon.cycle.table_process import Stopped, TableProcess
 from whitebox_daemon.history import store
-from whitebox_daemon.history.reader import reading
+from whitebox_daemon.history.reader import Reader, reading
 from whitebox_daemon.trials import guard
+from whitebox_daemon.values.status import Alert
 
 SCANS_AT_ONCE = 2
 """More than one, so that a server that hangs holds up no other table."""
@@ -26,11 +28,24 @@ class Shared:
         default_factory=lambda: threading.Semaphore(SCANS_AT_ONCE)
     )
     write_turn: threading.Lock = field(default_factory=threading.Lock)
-    last_run_ids: dict[str, int] = field(default_factory=dict)
+    run_marks: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    refits: Mapping[str, int] = field(default_factory=dict)
     on_alert: Callable[[], None] = lambda: None
+    on_unstored_alert: Callable[[Alert], None] = lambda alert: None
+    """For one that the history couldn't take, and that must be delivered all the same."""
 
     def process(self, table: str) -> TableProcess:
-        return TableProcess(self.config, table, self.stopping)
+        config = self.config
+        return TableProcess(
+            config,
+            table,
+            self.stopping,
+            lambda: (private.scratch(config), private.cache(config, table)),
+        )
+
+    def notice_commands(self, history: Reader) -> None:
+        """Take note of what `retrain`, `record`, `runs --forget` and `refit` have written."""
+        self.run_marks, self.refits = history.run_marks(), history.refits()
 
     @contextmanager
     def writing(self) -> Iterator[store.Writer]:

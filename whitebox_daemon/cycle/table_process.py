@@ -6,14 +6,17 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from whitebox_daemon.config import Config
-from whitebox_daemon.cycle import private
+from whitebox_daemon.cycle.table_work import TableWork
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.units import format_duration
 
 EXIT_SECONDS = 2.0
@@ -24,7 +27,15 @@ class Stopped(Exception):
 
 
 class TableProcess:
-    def __init__(self, config: Config, table: str, stopping: threading.Event) -> None:
+    def __init__(
+        self,
+        config: Config,
+        table: str,
+        stopping: threading.Event,
+        folders: Callable[[], tuple[Path | None, Path | None]] = lambda: (None, None),
+    ) -> None:
+        """`folders` makes the place for samples, and the one for the table's cached counts."""
+        self._folders = folders
         self._config = config
         self._table = table
         self._stopping = stopping
@@ -33,11 +44,16 @@ class TableProcess:
         self.scanned = False
         self.exported = False
 
-    def ask(self, name: str, *arguments: object, seconds: float | None = None) -> Any:
-        """Call a method of `child.Work`, for no longer than a scan may take."""
+    def ask[*Arguments, Answer](
+        self,
+        method: Callable[[TableWork, *Arguments], Answer],
+        *arguments: *Arguments,
+        seconds: float | None = None,
+    ) -> Answer:
+        """Call a method over there, by default for no longer than a scan may take."""
         try:
             line = self._line or self._start()
-            line.send((name, arguments))
+            line.send((method, arguments))
             answer = self._wait(line, seconds or self._config.scan_timeout_seconds)
         except EOFError, ConnectionError:
             self.close()
@@ -49,8 +65,12 @@ class TableProcess:
             raise WhiteboxError(f"can't start a process to read the table: {error}") from None
         if isinstance(answer, WhiteboxError):
             raise answer
-        self.scanned |= name == "scan"
-        return answer
+        return cast(Answer, answer)
+
+    def scan(self) -> Shape:
+        shape = self.ask(TableWork.scan)
+        self.scanned = True
+        return shape
 
     def close(self) -> None:
         self._line, self.scanned = None, False
@@ -58,7 +78,8 @@ class TableProcess:
 
     def _start(self) -> Connection:
         config = self._config
-        scratch = tempfile.mkdtemp(dir=private.scratch(config))
+        parent, cache = self._folders()
+        scratch = tempfile.mkdtemp(dir=parent)
         self._resources.callback(shutil.rmtree, scratch, ignore_errors=True)
         ours, theirs = Pipe()
         self._resources.enter_context(ours)
@@ -73,8 +94,9 @@ class TableProcess:
             )
         self._resources.callback(_end, process)
         self._line = ours
-        cache = private.cache(config, self._table)
-        self.exported = self.ask("open", config.tables[self._table], cache, config.secret_variables)
+        self.exported = self.ask(
+            TableWork.open, config.tables[self._table], cache, config.secret_variables
+        )
         return ours
 
     def _wait(self, line: Connection, seconds: float) -> Any:

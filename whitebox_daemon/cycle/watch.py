@@ -1,196 +1,140 @@
-"""One pass over one table: poll it, count it if it changed, and run the trials that are due.
+"""What the daemon knows of one table and its workloads, between passes."""
 
-Passes over a table may overlap: while one is still at its trials, later ones go on polling.
-"""
-
-import logging
 import threading
-import time
-from contextlib import closing
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
+from whitebox_daemon.cycle import alerts, stored
 from whitebox_daemon.cycle.backoff import Backoff
-from whitebox_daemon.cycle.ledger import Ledger, Write
+from whitebox_daemon.cycle.doubts import no_forecast, status_of
 from whitebox_daemon.cycle.shared import Shared
-from whitebox_daemon.cycle.table_process import Stopped, TableProcess
-from whitebox_daemon.cycle.tracker import Tracker
-from whitebox_daemon.history.database import HistoryError
-from whitebox_daemon.history.reader import Reader, reading
-from whitebox_daemon.history.records import storable
-from whitebox_daemon.history.store import Writer
-from whitebox_daemon.tables import open_table
-from whitebox_daemon.tables.files.parts import stored_bytes
-from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.history.reader import Reader
+from whitebox_daemon.history.records import Round, Standing, TableRecord, WorkloadRecord
+from whitebox_daemon.values.forecast import RealRun
+from whitebox_daemon.values.status import Alert, AlertKind, TableStatus, WorkloadStatus
 from whitebox_daemon.values.table import DatedShape
+from whitebox_daemon.values.trial import JobFile
 from whitebox_daemon.values.workload import Workload
 
-log = logging.getLogger(__name__)
+CLEARING_POLLS = 5
+FIRST_RETRY_POLLS = 5
+LONGEST_RETRY_SECONDS = 6 * 3600
+"""Trials that failed are run again at least this often."""
 
 
+@dataclass(frozen=True)
+class WorkloadState:
+    """One workload's rows of the history."""
+
+    record: WorkloadRecord | None
+    round: Round | None
+    runs: tuple[RealRun, ...]
+    alerts: Mapping[AlertKind, Standing | None]
+    refit: int = 0
+    """The last request for new trials that has been met."""
+
+
+@dataclass(frozen=True)
+class TableState:
+    """These are stored in one transaction, so no reader finds a new shape beside an old `fits`."""
+
+    table: TableRecord
+    workloads: Mapping[str, WorkloadState]
+
+    def with_status(self, status: TableStatus) -> TableState:
+        return replace(self, table=replace(self.table, status=status))
+
+    def with_workload(self, name: str, state: WorkloadState) -> TableState:
+        return replace(self, workloads={**self.workloads, name: state})
+
+
+@dataclass
+class Attempts:
+    """How a workload's trials have gone since the daemon started."""
+
+    retry: Backoff
+    job_files: tuple[JobFile, ...] = ()
+    """Those of the last round. Once one changes, a retry needn't wait."""
+    stopped: str | None = None
+    """What the last round gave way to."""
+    wanted: bool = False
+
+
+@dataclass
 class Watch:
-    def __init__(self, shared: Shared, name: str, history: Reader) -> None:
-        self._shared, self.name = shared, name
-        self.settings = shared.config.tables[name]
-        self.ledger = Ledger(shared, name, history)
-        self._lock = threading.Lock()
-        self._rescan = Backoff(self.settings.poll_seconds / 2, 30 * self.settings.poll_seconds)
-        self._failed_token: str | None = None
-        self._queued = False
+    shared: Shared
+    name: str
+    state: TableState
+    saved: TableState
+    """As the history has it."""
+    last_shape: DatedShape | None
+    published: TableState = field(init=False)
+    """As scrapes and the page see it."""
+    unsaved_shapes: list[DatedShape] = field(default_factory=list)
+    unsaved_alerts: list[Alert] = field(default_factory=list)
+    fault: str | None = None
+    """Why the last pass couldn't store what it found."""
+    forecast_inputs: dict[str, object] = field(default_factory=dict)
+    """What each workload's forecast was last made from."""
+    logged_verdicts: dict[str, str] = field(default_factory=dict)
+    published_seconds: float = 0.0
+    failed_token: str | None = None
+    waits_for_turn: bool = False
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    """Held to change any of the above, and never during a scan or a trial."""
+    counting: threading.Lock = field(default_factory=threading.Lock)
 
-    def has_news(self) -> bool:
-        """Whether a pass is worth making before the next poll."""
-        if self._lock.locked() or self.ledger.fault:
-            return False
-        its_turn = self._queued and not self._shared.trial_turn.locked()
-        may_try = its_turn and not self._shared.production_obstacle()
-        return may_try or bool(self.ledger.with_new_runs())
-
-    def run(self) -> None:
-        with closing(self._shared.process(self.name)) as process:
-            try:
-                if self._poll(process):
-                    self._take_turn_at_trials(process)
-            except Stopped:
-                pass
-            except Exception as error:
-                # A full disk or a fault of ours: either way, the other tables go on.
-                known = isinstance(error, HistoryError)
-                if str(error) != self.ledger.published.table.error:
-                    log.error("%s: %s", self.name, error, exc_info=not known)
-                with self._lock:
-                    self.ledger.give_up(str(error) or type(error).__name__)
-
-    def _poll(self, process: TableProcess) -> bool:
-        """Whether trials are due."""
-        if not self._lock.acquire(blocking=False):
-            return False
-        try:
-            if self.ledger.fault:
-                with reading(self._shared.config.state_dir) as history:
-                    self.ledger.load(history)
-            self._check(process, must_scan=False)
-            self._queued = bool(self.ledger.wanting_trials())
-            return self._queued
-        finally:
-            self._lock.release()
-
-    def _check(self, process: TableProcess, must_scan: bool) -> None:
-        ledger = self.ledger
-        earlier: tuple[DatedShape, ...] = ()
-        started, token = self._shared.clock(), None
-        try:
-            token = self._change_token(process)
-            if token == self._failed_token and self._rescan.holds(started):
-                return ledger.commit()
-            if must_scan or token != ledger.table.token:
-                earlier = self._scan(process, token)
-        except WhiteboxError as error:
-            self._note_failure(str(error), token)
-        else:
-            if ledger.table.status.error:
-                log.info("%s: readable again", self.name)
-            self._failed_token = None
-            self._rescan.reset()
-            ledger.note(checked_seconds=started, error=None)
-        for tracker in ledger.trackers:
-            tracker.probe()
-        return ledger.commit(earlier=earlier)
-
-    def _change_token(self, process: TableProcess) -> str:
-        if self.settings.kind == "spark":
-            return str(process.ask("change_token"))
-        # Starting a process for every poll would cost more than all the rest of an idle daemon.
-        with open_table(self.settings) as table:
-            return table.change_token()
-
-    def _scan(self, process: TableProcess, token: str) -> tuple[DatedShape, ...]:
-        """Count the table. The first time, also return the shapes that it had earlier."""
-        ledger = self.ledger
-        with self._shared.scan_turns:
-            started, size = time.monotonic(), stored_bytes(self.settings)
-            shape = storable(process.ask("scan"))
-            earlier = () if ledger.has_shapes else self._backfill(process)
-        seconds, status = time.monotonic() - started, ledger.table.status
-        ledger.table = replace(
-            ledger.table, token=token, stored_bytes=size, exported=process.exported
+    def __post_init__(self) -> None:
+        config = self.shared.config
+        self.published, self.settings = self.state, config.tables[self.name]
+        self.workloads = [config.workloads[name] for name in self.state.workloads]
+        poll_seconds, damping = self.settings.poll_seconds, config.clear_after_seconds
+        self.rescan = Backoff(poll_seconds / 2, 30 * poll_seconds)
+        self.patience = alerts.Patience(
+            CLEARING_POLLS * poll_seconds if damping is None else damping,
+            config.unknown_after_seconds,
         )
-        ledger.note(shape=shape, scans=status.scans + 1, scan_seconds=status.scan_seconds + seconds)
-        level = logging.DEBUG if status.shape else logging.INFO
-        counts = f"{shape.ratings:,} ratings, {shape.users:,} users, {shape.items:,} items"
-        log.log(level, "%s: %s", self.name, counts)
-        return earlier
+        first = FIRST_RETRY_POLLS * min(poll_seconds, 60)
+        longest = min(config.refit_every_seconds, LONGEST_RETRY_SECONDS)
+        self.attempts = {
+            name: Attempts(Backoff(first, longest, factor=4)) for name in self.state.workloads
+        }
 
-    def _backfill(self, process: TableProcess) -> tuple[DatedShape, ...]:
-        try:
-            return tuple(map(storable, process.ask("backfill")))
-        except WhiteboxError as error:
-            log.warning("%s: its growth is unknown until it has been watched: %s", self.name, error)
-            return ()
+    def table_status(self, state: TableState) -> TableStatus:
+        """What can't be stored is not fresh, since the gate can't read it."""
+        status = state.table.status
+        return replace(status, error=self.fault) if self.fault else status
 
-    def _note_failure(self, error: str, token: str | None) -> None:
-        status = self.ledger.table.status
-        if error != status.error:
-            log.error("%s: %s", self.name, error)
-        self.ledger.note(error=error, errors=status.errors + 1)
-        self._failed_token = token
-        if token:
-            self._rescan.failed(self._shared.clock())
-
-    def _take_turn_at_trials(self, process: TableProcess) -> None:
-        shared = self._shared
-        if not shared.trial_turn.acquire(blocking=False):
-            return
-        try:
-            tried: list[Tracker] = []
-            while tracker := self._next_to_try(process, tried):
-                tried.append(tracker)
-                self._run_round(process, tracker)
-        finally:
-            shared.trial_turn.release()
-
-    def _next_to_try(self, process: TableProcess, tried: list[Tracker]) -> Tracker | None:
-        with self._lock:
-            self._queued = bool(self._shared.production_obstacle())
-            if self._shared.obstacle():
-                return None
-            # Samples come from the process that counted the table, and should match its shape.
-            if not process.scanned and {*self.ledger.wanting_trials()} - {*tried}:
-                self._check(process, must_scan=True)
-            wanting = [each for each in self.ledger.wanting_trials() if each not in tried]
-            return wanting[0] if wanting and process.scanned else None
-
-    def _run_round(self, process: TableProcess, tracker: Tracker) -> None:
-        shared, config, name = self._shared, self._shared.config, tracker.workload.name
-        workload = _within(tracker.workload, config.guard.daily_budget_seconds)
-        left, started = shared.budget_left(), time.monotonic()
-        log.info("%s: running trials", name)
-        failure = None
-        try:
-            result = process.ask(
-                "gather",
-                *(workload, config.guard, config.state_dir, left),
-                seconds=left + config.scan_timeout_seconds,
-            )
-        except WhiteboxError as error:
-            failure = str(error)
-            # The table may have been rewritten under its sampler, so the next round counts anew.
-            process.close()
-        seconds, now = time.monotonic() - started, shared.clock()
-        with shared.writing() as history:
-            history.spend(name, seconds, now)
-        with self._lock:
-            writes: list[Write] = []
-            if failure is not None:
-                tracker.fail_round(failure, seconds, now)
-            elif latest := tracker.finish_round(result, seconds, now):
-                writes.append(partial(Writer.put_round, workload=name, latest=latest))
-            if not self.ledger.fault:
-                self.ledger.commit(*writes)
+    def status(self, state: TableState, workload: Workload, now: float) -> WorkloadStatus:
+        own, stale_after = state.workloads[workload.name], self.shared.config.stale_after_seconds
+        status = status_of(workload, self.table_status(state), own.record, now, stale_after)
+        trials = own.round.evidence.trials if own.round else ()
+        return replace(status, trials=trials, real_runs=own.runs)
 
 
-def _within(workload: Workload, daily_seconds: float) -> Workload:
-    """A round that is planned to outlast the daily budget would be cut short every day."""
-    if (workload.trials.budget_seconds or 0) <= daily_seconds / 2:
-        return workload
-    return replace(workload, trials=replace(workload.trials, budget_seconds=daily_seconds / 2))
+def _record(
+    history: Reader, workload: Workload, table: TableRecord, now: float
+) -> WorkloadRecord | None:
+    """The stored one, as far as it can be served until the first pass has forecast again."""
+    record, why = history.workload(workload.name), "The forecast has yet to be made again."
+    if record and record.basis != stored.basis_of(workload, table.source):
+        return replace(record, forecast=no_forecast(workload, None, now, why), doubt=None)
+    if record and not stored.is_up_to_date(history, record, workload, table.status.shape):
+        return replace(record, doubt=why)
+    return record
+
+
+def load_watch(shared: Shared, name: str, history: Reader) -> Watch:
+    table = stored.stored_table(history, shared.config, name)
+    workloads = {
+        workload.name: WorkloadState(
+            _record(history, workload, table, shared.clock()),
+            stored.stored_round(history, workload, table.source),
+            history.real_runs(workload.name),
+            {kind: history.standing(workload.name, kind) for kind in alerts.KINDS},
+        )
+        for workload in shared.config.workloads.values()
+        if workload.table == name
+    }
+    state = TableState(table, workloads)
+    return Watch(shared, name, state, state, next(reversed(history.shapes(table.source)), None))

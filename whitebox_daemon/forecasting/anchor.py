@@ -1,8 +1,8 @@
 """What successful retrains say about one cost.
 
 A real run anchors the cost at its own table and parameters, and the trials only say how far the
-cost has moved since. So each run is held against today's model for that day's table, never against
-the forecast of that day, and the noise of a new round of trials cancels.
+cost has moved since. So each run is held against today's model for that day's table, and trials
+that come out lower than before lower nothing. Trials that come out higher raise the forecast.
 """
 
 import math
@@ -28,6 +28,16 @@ _ODD_SIGMAS = 3.0
 class Observation(NamedTuple):
     modelled: Estimate
     real: float
+    rise: float = 1.0
+    """How much higher today's trials are than those of the run's day, where that may be noise."""
+
+    @classmethod
+    def of(cls, modelled: Estimate, real: float, modelled_then: Estimate | None) -> Observation:
+        if modelled_then is None or modelled.expected <= modelled_then.expected:
+            return cls(modelled, real)
+        rise = modelled.expected / modelled_then.expected
+        is_noise = modelled.expected <= modelled_then.high
+        return cls(modelled, real, rise) if is_noise else cls(modelled, real * rise)
 
     @property
     def miss(self) -> float:
@@ -38,7 +48,7 @@ def refute_model(runs: Sequence[Observation]) -> bool:
     """Whether the latest runs under other settings fell outside the bounds that the model gave."""
     votes = [
         model.high <= _VAGUE_FACTOR * model.expected and not model.low <= real <= model.high
-        for model, real in runs[:_VOTERS]
+        for model, real, _ in runs[:_VOTERS]
     ]
     return 2 * sum(votes) > len(votes)
 
@@ -51,6 +61,8 @@ class Anchor:
     """Real over modelled."""
     first_hand: bool
     """Only runs of the very same retrain, which can be believed, may lower `high`."""
+    below_trials: bool
+    """The runs may have been sampled too seldom, or have skipped a step."""
 
     def correct(self, model: Estimate, same_settings: bool = True) -> Estimate:
         # Runs can't tell a miss that grows with the cost from a fixed overhead, so the bounds
@@ -63,6 +75,7 @@ class Anchor:
         expected = math.sqrt(math.prod(readings(self.ratio.expected)))
         low = min(readings(self.ratio.low)) * (model.low / model.expected) ** unseen
         high = max(readings(self.ratio.high)) * (model.high / model.expected) ** unseen
+        high = max(high, model.expected) if self.below_trials else high
         if self.first_hand and same_settings:
             return Estimate(expected, low, high)
         expected = model.expected * (expected / model.expected) ** _SECOND_HAND_TRUST
@@ -100,9 +113,12 @@ def fit_anchor(
     spikes = [centre + (miss - centre) * like for miss, like in zip(misses, likeness, strict=True)]
     # A spike that came twice may come again, even if not lately.
     covered = max(spikes[: gauge.covered_runs] + sorted(spikes)[-2:-1]) + gauge.noise
-    ratio = Estimate(*map(math.exp, (centre, centre - margin, max(centre + margin, covered))))
+    top = max(centre + margin, covered) + math.log(runs[0].rise)
+    ratio = Estimate(*map(math.exp, (centre, centre - margin, top)))
 
     # A lone run far below the model may have done no work at all.
     lone = runs[kept[0]]
     doubtful = len(kept) == 1 and lone.real * (1 + _ODD_SIGMAS * gauge.noise) < lone.modelled.low
-    return Anchor(mean([run.modelled.expected for run in runs]), ratio, first_hand and not doubtful)
+    below = mean([run.real / max(run.modelled.low, 1e-9) for run in runs]) < gauge.trusted_share
+    modelled = mean([run.modelled.expected for run in runs])
+    return Anchor(modelled, ratio, first_hand and not doubtful, below)

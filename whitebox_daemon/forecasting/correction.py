@@ -1,6 +1,5 @@
 """The cost model, corrected by real runs."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 from whitebox_daemon.forecasting.anchor import Anchor, Observation, fit_anchor, refute_model
 from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.forecasting.growth import ShapeRange
-from whitebox_daemon.forecasting.kills import Floor, has_as_much, standing_floors
+from whitebox_daemon.forecasting.kills import Floor, standing_floors
+from whitebox_daemon.forecasting.real_runs import has_as_much, is_of_job, weigh
 from whitebox_daemon.forecasting.resources import GAUGES, MEMORY, TIME, Gauge
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.forecast import RealRun
@@ -17,6 +17,7 @@ from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
 _MOST_RUNS = 8
+"""Older runs have faded to a twentieth of the newest one's weight."""
 
 
 class CorrectedModel:
@@ -32,45 +33,30 @@ class CorrectedModel:
         """`history` is the table's `changes`."""
         self.workload, self.history, self.evidence = workload, history, evidence
         self.shape = history[-1].shape
-        runs = [run if run.shape else _with_shape(run, history) for run in runs]
         self._definition = workload.definition
-        newest_first = sorted(runs, key=lambda run: run.finished_seconds, reverse=True)
-        self.own_runs = [run for run in newest_first if run.definition == self._definition]
-        self._successes = self._comparable([r for r in newest_first if r.outcome == "succeeded"])
+        weighed = weigh(workload, history, evidence, runs)
+        self.own_runs = [each for each in weighed if each.run.definition == self._definition]
+        self.has_outdated_runs = any(not is_of_job(run, evidence) for run in runs)
+        self._successes = [each for each in weighed if each.whole][:_MOST_RUNS]
         # Kills come first, so that a night of crashes can't push one out.
-        others = [run for run in newest_first if run.outcome != "succeeded"]
-        unfinished = self._comparable(sorted(others, key=lambda run: run.outcome == "failed"))
-        self._has_runs = bool(self._successes or unfinished)
+        others = [each for each in weighed if not each.whole]
+        unfinished = sorted(others, key=lambda each: not each.run.was_killed)[:_MOST_RUNS]
+        self._has_runs = bool(weighed)
         self.anchors = {gauge.name: self._anchor(gauge) for gauge in GAUGES}
         self._floors = {
             gauge.name: standing_floors(gauge, unfinished, self._successes, workload.quota)
             for gauge in GAUGES
         }
 
-    def _comparable(self, runs: list[RealRun]) -> list[tuple[RealRun, Cost]]:
-        """The first few runs that differ in parameters at most, with the model's cost of each."""
-        found: list[tuple[RealRun, Cost]] = []
-        for run in runs:
-            then = self.workload
-            if run.definition != self._definition:
-                then = replace(then, params=run.params or {})
-                if then.definition != run.definition:
-                    continue
-            shape = run.shape or self.shape
-            if shape.ratings:
-                found.append((run, predict(then, shape, self.evidence)))
-            if len(found) == _MOST_RUNS:
-                break
-        return found
-
     def _anchor(self, gauge: Gauge) -> Anchor | None:
         first_hand: list[Observation] = []
         second_hand: list[Observation] = []
-        fingerprint = self.evidence and self.evidence.fingerprint
-        for run, cost in self._successes:
+        for run, cost, _ in self._successes:
             if (modelled := gauge.estimate(cost)) and (real := gauge.used(run)):
-                same = run.definition == self._definition and run.fingerprint in (None, fingerprint)
-                (first_hand if same else second_hand).append(Observation(modelled, real))
+                if run.definition == self._definition:
+                    first_hand.append(Observation.of(modelled, real, run.modelled.get(gauge.name)))
+                else:
+                    second_hand.append(Observation(modelled, real))
         runs = first_hand or (second_hand if refute_model(second_hand) else [])
         now = runs and gauge.estimate(predict(self.workload, self.shape, self.evidence))
         return fit_anchor(gauge, runs, now.expected, bool(first_hand)) if now else None
@@ -104,7 +90,7 @@ class CorrectedModel:
 
     def _least_finished(self, gauge: Gauge, shape: Shape) -> float:
         """With no model to go by, the cheapest of the recent runs can still show `over`."""
-        runs = [run for run, _ in self._successes if run.definition == self._definition]
+        runs = [run for run, _, _ in self._successes if run.definition == self._definition]
         used = (gauge.used(run) for run in runs if has_as_much(shape, run))
         return min(filter(None, used), default=0.0)
 
@@ -154,18 +140,12 @@ class CorrectedModel:
         """Real runs show how many processors the retrain keeps busy."""
         busy = sorted(
             run.cpu_seconds / run.wall_seconds
-            for run, _ in self._successes
+            for run, _, _ in self._successes
             if run.definition == self._definition and run.cpu_seconds and run.wall_seconds
         )
         return (
             cost.time_seconds.scaled(busy[len(busy) // 2]) if busy and cost.time_seconds else None
         )
-
-
-def _with_shape(run: RealRun, history: list[DatedShape]) -> RealRun:
-    """Today's shape would make an old run look cheaper with each day of growth."""
-    index = bisect_right(history, run.finished_seconds, key=lambda point: point.timestamp_seconds)
-    return replace(run, shape=history[max(index - 1, 0)].shape)
 
 
 def _in_line(gauge: Gauge, part: Estimate | None, before: Cost, after: Cost) -> Estimate | None:

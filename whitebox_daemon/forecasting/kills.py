@@ -3,23 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from whitebox_daemon.forecasting.real_runs import AS_MUCH, Weighed, has_as_much
 from whitebox_daemon.forecasting.resources import GAUGES, Gauge
-from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import Quota, Workload
 
 HEADROOM = 1.25
 """Over what a killed run got. Nobody knows how much more it needed, but the advice has to move."""
-_AS_MUCH = 0.95
-"""A rolling window that dips by a few ratings still holds as much data."""
 _AT_LIMIT = 0.9
 """A run's last reading comes a moment before its end, and a cgroup counts more than it does."""
-_SUCCESSES_TO_FORGIVE = 3
-
-
-def has_as_much(shape: Shape | None, run: RealRun) -> bool:
-    return shape is None or run.shape is None or shape.ratings >= _AS_MUCH * run.shape.ratings
+_FAR_UNDER = 0.5
+"""A retrain that was killed under this share of a limit wasn't killed by that limit."""
 
 
 def _reached_limit(gauge: Gauge, run: RealRun, quota: Quota) -> bool:
@@ -56,7 +52,7 @@ class Floor:
     def lift(self, estimate: Estimate, modelled: float, applies_in_full: bool) -> Estimate:
         before = self.modelled or modelled
         share = max(modelled / before, 1.0) if applies_in_full else modelled / before
-        if share < _AS_MUCH and self.smaller_succeeded:
+        if share < AS_MUCH and self.smaller_succeeded:
             return estimate
         least = self.least * share
         high = least * (HEADROOM if self.ran_out else estimate.high / estimate.expected)
@@ -69,21 +65,21 @@ class Floor:
 
 def standing_floors(
     gauge: Gauge,
-    unfinished: Sequence[tuple[RealRun, Cost]],
-    successes: Sequence[tuple[RealRun, Cost]],
+    unfinished: Sequence[Weighed],
+    successes: Sequence[Weighed],
     quota: Quota,
 ) -> list[Floor]:
     """Those that no later success, at least as costly, has answered. Each cost is the model's."""
     floors = []
-    for run, cost in unfinished:
-        later = [each for each in successes if each[0].finished_seconds > run.finished_seconds]
+    for run, cost, _ in unfinished:
+        later = [each for each in successes if each.run.finished_seconds > run.finished_seconds]
         modelled = None
         if estimate := gauge.estimate(cost):
             modelled = estimate.expected
-            costs = filter(None, (gauge.estimate(cost) for _, cost in later))
-            answered = any(each.expected >= _AS_MUCH * modelled for each in costs)
+            costs = filter(None, (gauge.estimate(each.cost) for each in later))
+            answered = any(each.expected >= AS_MUCH * modelled for each in costs)
         else:
-            answered = any(has_as_much(each.shape, run) for each, _ in later)
+            answered = any(has_as_much(each.run.shape, run) for each in later)
         if (least := _least_needed(gauge, run, quota)) and not answered:
             ran_out = _ran_out_of(gauge, run, quota)
             floors.append(Floor(run, least, ran_out, modelled, bool(later)))
@@ -92,27 +88,38 @@ def standing_floors(
 
 @dataclass(frozen=True)
 class Bar:
-    """A kill after which this quota never `fits` again on as much data."""
+    """A kill that keeps this quota from `fits` on as much data."""
 
     run: RealRun
     gauge: Gauge
 
 
-def find_bar(workload: Workload, shape: Shape, runs: Sequence[RealRun]) -> Bar | None:
-    """`runs` are those of this very definition, newest first."""
+def find_bar(workload: Workload, shape: Shape, runs: Sequence[Weighed]) -> Bar | None:
+    """`runs` are those of this very definition, newest first.
+
+    A kill at the limit stands for good. One that may have been stands until a retrain finishes.
+    """
     quota = workload.quota
-    for index, run in enumerate(runs):
-        if run.outcome in ("succeeded", "failed") or not has_as_much(shape, run):
+    for index, (run, _, _) in enumerate(runs):
+        if not (run.was_killed and has_as_much(shape, run)):
             continue
-        suspects = [gauge for gauge in GAUGES if _ran_out_of(gauge, run, quota)]
-        if not suspects:
-            # Killed far from any limit, perhaps by a person: finishing a few times clears it.
-            later = [each for each in runs[:index] if each.outcome == "succeeded"]
-            if sum(has_as_much(each.shape, run) for each in later) >= _SUCCESSES_TO_FORGIVE:
-                continue
-            suspects = [gauge for gauge in GAUGES if gauge.limit(run.quota or quota)][:1]
-        for gauge in suspects:
+        answered = any(each.whole and has_as_much(each.run.shape, run) for each in runs[:index])
+        at_limit = [
+            g for g in GAUGES if _ran_out_of(g, run, quota) and _reached_limit(g, run, quota)
+        ]
+        suspects = [] if answered else [g for g in GAUGES if _may_have_run_out(g, run, quota)]
+        for gauge in at_limit or suspects[:1]:
             limit, limit_then = gauge.limit(quota), gauge.limit(run.quota or quota)
-            if limit is not None and limit <= (limit_then or _least_needed(gauge, run, quota)):
+            if limit and limit_then and limit <= limit_then:
                 return Bar(run, gauge)
     return None
+
+
+def _may_have_run_out(gauge: Gauge, run: RealRun, quota: Quota) -> bool:
+    is_suspect = run.outcome in ("killed", gauge.kill_outcome) and gauge.limit(run.quota or quota)
+    return bool(is_suspect) and not is_far_under(gauge, run, quota)
+
+
+def is_far_under(gauge: Gauge, run: RealRun, quota: Quota) -> bool:
+    limit, used = gauge.limit(run.quota or quota), gauge.used(run)
+    return bool(limit and used and used < _FAR_UNDER * limit)

@@ -11,11 +11,11 @@ from whitebox_daemon.forecasting.growth import ShapeRange, changes, fit_growth
 from whitebox_daemon.forecasting.kills import find_bar
 from whitebox_daemon.forecasting.neighbors import advice_for, remedy_of
 from whitebox_daemon.forecasting.quality import predict_rmse
-from whitebox_daemon.forecasting.reason import explain
+from whitebox_daemon.forecasting.reason import account_of, kill_sentence
 from whitebox_daemon.forecasting.remedies import find_remedies
-from whitebox_daemon.forecasting.reshape import scaled
+from whitebox_daemon.forecasting.reshape import scaled, with_any_newcomers
 from whitebox_daemon.forecasting.schedule import coming_run
-from whitebox_daemon.forecasting.verdict import judge
+from whitebox_daemon.forecasting.verdict import Case, decide
 from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun, Remedy
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
@@ -28,10 +28,11 @@ def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool
     """The cost, verdict and remedies of one retrain, on the table as `target` has it."""
     workload, shape = model.workload, target.expected
     cost = model.in_full(target)
-    verdict = judge(cost, workload.quota)
     bar = find_bar(workload, shape, model.own_runs)
-    if bar and verdict == "fits":
-        verdict = "at_risk"
+    account = account_of(model, shape, cost, exported)
+    verdict, reason = decide(
+        Case(cost, workload.quota, account, kill=kill_sentence(model, bar) if bar else None)
+    )
     neighbors = advice_for(workload, shape, model.evidence, cost)
     remedies: tuple[Remedy, ...] = (remedy_of(neighbors, workload),) if neighbors else ()
     if verdict in ("at_risk", "over"):
@@ -44,7 +45,7 @@ def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool
         cost=cost,
         quota=workload.quota,
         verdict=verdict,
-        reason=explain(model, shape, cost, bar, exported),
+        reason=reason,
         remedies=remedies,
         neighbors=neighbors,
         rmse=predict_rmse(workload, shape, model.evidence) if workload.predict_rmse else None,
@@ -62,6 +63,30 @@ def _size_curve(model: CorrectedModel) -> tuple[CurvePoint, ...]:
     sizes = (shapes.expected for shapes in scaled(model.history, factors))
     costs = ((size, model.cost(size)) for size in sizes)
     return tuple(CurvePoint(size.ratings, c.time_seconds, c.memory_bytes) for size, c in costs)
+
+
+def forecast_since_count(
+    workload: Workload,
+    shape: Shape,
+    evidence: Evidence | None,
+    now: float,
+    *,
+    counted_seconds: float,
+    size_factor: float | None,
+    shapes: Sequence[DatedShape],
+    real_runs: Sequence[RealRun],
+) -> Forecast:
+    """For a live database that has grown by `size_factor` or, if that is unknown, as it does."""
+    model = CorrectedModel(workload, changes(shapes, shape, counted_seconds), evidence, real_runs)
+    target = ShapeRange.exactly(shape)
+    if size_factor and shape.ratings:
+        target = with_any_newcomers(scaled(model.history, [size_factor])[0], shape)
+    elif growth := fit_growth(model.history, counted_seconds):
+        target = growth.at(now)
+    result = assess(model, target, now, exported=True)
+    added = target.expected.ratings - shape.ratings
+    allowance = f" This allows for about {added:,} ratings added since the table was counted."
+    return replace(result, shape=shape, reason=result.reason + allowance * (added > 0))
 
 
 def forecast(

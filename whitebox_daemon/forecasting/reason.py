@@ -1,14 +1,19 @@
-"""The one sentence that goes with a verdict."""
+"""The sentences that go with a verdict."""
 
 from whitebox_daemon.forecasting.correction import CorrectedModel
-from whitebox_daemon.forecasting.kills import Bar
+from whitebox_daemon.forecasting.kills import Bar, is_far_under
 from whitebox_daemon.forecasting.resources import GAUGES, Gauge
 from whitebox_daemon.forecasting.schedule import local_time
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.table import Shape
 
+BUILT_IN_SCOPE = (
+    "this covers loading and fitting on the CPU with renumbered ids, so for scoring, raw ids or "
+    "exports give your own script as `command`"
+)
 _ENDINGS = {
+    "succeeded": "finished",
     "failed": "failed",
     "killed": "was killed",
     "out_of_memory": "ran out of memory",
@@ -23,16 +28,31 @@ def _ended(model: CorrectedModel, run: RealRun, gauge: Gauge) -> str:
     return f"the retrain of {day} {_ENDINGS[run.outcome]} {point}"
 
 
-def _unfinished(model: CorrectedModel, shape: Shape, cost: Cost, bar: Bar | None) -> str | None:
+def _unfinished(model: CorrectedModel, shape: Shape, cost: Cost) -> str | None:
+    quota = model.workload.quota
     for gauge in GAUGES:
         floor = model.binding_floor(gauge, shape)
         if floor is None:
             continue
-        estimate, limit = gauge.estimate(cost), gauge.limit(model.workload.quota)
+        estimate, limit = gauge.estimate(cost), gauge.limit(quota)
         sets_cost = estimate is not None and estimate.expected <= floor.least
+        if floor.ran_out and is_far_under(gauge, floor.run, quota):
+            return f"{_ended(model, floor.run, gauge)}, too far under its quota for that to be why"
         if floor.ran_out or sets_cost or floor.least > (limit or floor.least):
-            return f"{_ended(model, floor.run, gauge)}, so it needs more than that"
-    return f"{_ended(model, bar.run, bar.gauge)}, so this quota isn't safe" if bar else None
+            return f"{_ended(model, floor.run, gauge)}, so it needs at least that"
+    return None
+
+
+def _set_aside(model: CorrectedModel) -> str | None:
+    runs = model.own_runs
+    if not runs and model.has_outdated_runs:
+        return "the runs from before the job changed are set aside"
+    aside = sum(run.outcome == "succeeded" and not whole for run, _, whole in runs)
+    if aside == 1:
+        return "1 recorded run is set aside, as too small to have been a whole retrain"
+    return (
+        f"{aside} recorded runs are set aside, as too small for whole retrains" if aside else None
+    )
 
 
 def _finished(model: CorrectedModel) -> str | None:
@@ -48,10 +68,15 @@ def _finished(model: CorrectedModel) -> str | None:
     return "real runs agree" if anchors else None
 
 
-def explain(
-    model: CorrectedModel, shape: Shape, cost: Cost, bar: Bar | None, exported: bool
-) -> str:
-    clauses = [cost.reason.rstrip("."), _unfinished(model, shape, cost, bar) or _finished(model)]
+def account_of(model: CorrectedModel, shape: Shape, cost: Cost, exported: bool) -> str:
+    runs = _unfinished(model, shape, cost) or _finished(model)
+    clauses = [cost.reason.rstrip("."), runs, _set_aside(model)]
     if exported:
         clauses.append("the time to export the table from its database isn't covered")
+    if model.workload.algorithm:
+        clauses.append(BUILT_IN_SCOPE)
     return "; ".join(filter(None, clauses)) + "."
+
+
+def kill_sentence(model: CorrectedModel, bar: Bar) -> str:
+    return f"This quota isn't safe: {_ended(model, bar.run, bar.gauge)}."

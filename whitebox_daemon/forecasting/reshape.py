@@ -55,6 +55,14 @@ def _scaled(
     return ShapeRange(*(replace(shape, **each) for each in counts))
 
 
+def with_any_newcomers(grown: ShapeRange, shape: Shape) -> ShapeRange:
+    """With an upper bound in which each added rating may bring a new user and a new item."""
+    added = grown.high.ratings - shape.ratings
+    return grown._replace(
+        high=replace(grown.high, users=shape.users + added, items=shape.items + added)
+    )
+
+
 def _at_most(shape: Shape, **bounds: Any) -> Shape:
     cut = replace(shape, **bounds)
     return replace(cut, users=min(cut.users, cut.ratings), items=min(cut.items, cut.ratings))

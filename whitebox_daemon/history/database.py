@@ -10,11 +10,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from whitebox_daemon.values.errors import WhiteboxError
 
 FILE_NAME = "history.sqlite3"
-VERSION = 1
+VERSION = 2
 LOCK_WAIT_SECONDS = 3.0
 
 _ADVICE = {
@@ -64,7 +65,8 @@ def create(state_dir: Path) -> None:
 
 def connect(state_dir: Path) -> sqlite3.Connection:
     """Writable where the user may write, so that even a reader can undo a commit cut short."""
-    address = f"{(state_dir / FILE_NAME).absolute().as_uri()}?mode=rw"
+    # Path.as_uri would import all of urllib.request, which the gate has no time for.
+    address = f"file://{quote(os.fsencode((state_dir / FILE_NAME).absolute()))}?mode=rw"
     connection = sqlite3.connect(
         address, timeout=LOCK_WAIT_SECONDS, uri=True, isolation_level=None, check_same_thread=False
     )

@@ -35,6 +35,12 @@ def first_tables(db: Database) -> None:
     db.execute("PRAGMA user_version = 1")
 
 
+@migrations()
+def refit_requests(db: Database) -> None:
+    db.execute("CREATE TABLE refits (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT)")
+    db.execute("PRAGMA user_version = 2")
+
+
 def migrated(connection: sqlite3.Connection, state_dir: Path) -> Database:
     db = Database(connection, execute_plugins=False)
     with connection:

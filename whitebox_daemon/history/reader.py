@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from whitebox_daemon.history.records import (
 from whitebox_daemon.values.forecast import Forecast, RealRun
 from whitebox_daemon.values.status import Alert
 from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.trial import JobFile
 
 DAY = 86400
 
@@ -45,23 +47,43 @@ class Reader:
         rows = self._rows("SELECT document FROM forecasts WHERE name = ? ORDER BY moment", workload)
         return tuple(decode(Forecast, text) for (text,) in rows)
 
-    def real_runs(self, workload: str, after_id: int = 0) -> tuple[RealRun, ...]:
-        sql = "SELECT document FROM real_runs WHERE name = ? AND id > ? ORDER BY moment, id"
-        return tuple(decode(RealRun, text) for (text,) in self._rows(sql, workload, after_id))
+    def job_files(self, workload: str) -> tuple[JobFile, ...]:
+        sql = "SELECT json_extract(document, '$.evidence.job_files') FROM rounds WHERE name = ?"
+        rows = self._rows(sql, workload)
+        return decode(tuple[JobFile, ...], (rows and rows[0][0]) or "[]")
 
-    def last_run_ids(self, after_id: int = 0) -> dict[str, int]:
-        sql = "SELECT name, max(id) FROM real_runs NOT INDEXED WHERE id > ? GROUP BY name"
-        return dict(self._rows(sql, after_id))
+    def real_runs(self, workload: str) -> tuple[RealRun, ...]:
+        sql = "SELECT id, document FROM real_runs WHERE name = ? ORDER BY moment, id"
+        rows = self._rows(sql, workload)
+        return tuple(replace(decode(RealRun, text), id=row) for row, text in rows)
 
-    def last_run_id(self, workload: str) -> int:
-        rows = self._rows("SELECT max(id) FROM real_runs WHERE name = ?", workload)
-        return (rows and rows[0][0]) or 0
+    def run_marks(self) -> dict[str, tuple[int, int]]:
+        """Each workload's last run and number of runs. Recording or forgetting one changes them."""
+        rows = self._rows("SELECT name, max(id), count(*) FROM real_runs GROUP BY name")
+        return {name: (last_id, count) for name, last_id, count in rows}
+
+    def run_mark(self, workload: str) -> tuple[int, int]:
+        sql = "SELECT coalesce(max(id), 0), count(*) FROM real_runs WHERE name = ?"
+        return next(iter(self._rows(sql, workload)), (0, 0))
+
+    def run_origins(self) -> list[tuple[str, str, str | None]]:
+        """Each name, definition and table under which a run is stored."""
+        return self._rows(
+            "SELECT DISTINCT name, json_extract(document, '$.definition'), "
+            "json_extract(document, '$.table') FROM real_runs"
+        )
+
+    def refits(self) -> dict[str, int]:
+        """Each workload's latest request for new trials."""
+        return dict(self._rows("SELECT name, max(id) FROM refits GROUP BY name"))
 
     def standing(self, workload: str, kind: str) -> Standing | None:
         return self._latest(Standing, "alerts", f"{kind} {workload}")
 
     def standing_alerts(self) -> list[Standing]:
-        return [decode(Standing, text) for (text,) in self._rows("SELECT document FROM alerts")]
+        """Those that fire."""
+        stored = (decode(Standing, text) for (text,) in self._rows("SELECT document FROM alerts"))
+        return [standing for standing in stored if standing.alert.firing]
 
     def outbox(self, notifier: str) -> dict[int, Alert]:
         """Oldest first, by the id that takes each out again."""

@@ -24,6 +24,8 @@ class TableRecord:
     token: str | None = None
     stored_bytes: int | None = None
     exported: bool = False
+    place: str | None = None
+    """A digest of where the table lives, however it is read."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,20 @@ class WorkloadRecord:
     """A digest of the table's source and the settings, quota aside, that the forecast is for."""
     forecast: Forecast
     last_run_id: int = 0
-    """The latest real run that the forecast knew of."""
+    """With `run_count`, which real runs the forecast knew of."""
     errors: int = 0
     trials_run: int = 0
     trial_seconds: float = 0.0
+    run_count: int = 0
+    doubt: str | None = None
+    """Why the stored trials may not be those of today's retrain, as the daemon last found."""
+    changed_file: str | None = None
+    """One of the job's files that the daemon last found changed since those trials."""
 
 
 @dataclass(frozen=True)
 class Round:
-    """A workload's latest trials."""
+    """A workload's latest trials that gave a verdict or, while none has, its latest."""
 
     recipe: str
     """A digest of the table's source and the settings without which they are of no use."""
@@ -48,11 +55,15 @@ class Round:
     """A digest of the settings that only call for another round when they change."""
     evidence: Evidence
     finished_seconds: float
+    definition: str | None = None
+    """None in format 1."""
+    setback: str | None = None
+    """Why the latest round gave no verdict."""
 
 
 @dataclass(frozen=True)
 class Standing:
-    """An alert that has been raised and not yet cleared."""
+    """An alert that has been raised and not yet cleared or, unless it fires, may be raised."""
 
     alert: Alert
     better_since_seconds: float | None = None

@@ -12,7 +12,7 @@ from whitebox_daemon.history import database
 from whitebox_daemon.history.migrations import Database, migrated
 from whitebox_daemon.history.reader import DAY, Reader
 from whitebox_daemon.history.records import Round, Standing, TableRecord, WorkloadRecord, encode
-from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.forecast import Forecast, RealRun
 from whitebox_daemon.values.status import Alert
 from whitebox_daemon.values.table import DatedShape
 
@@ -77,9 +77,34 @@ class Writer(Reader):
         self._put("rounds", workload, latest)
 
     def put_workload(self, name: str, record: WorkloadRecord) -> None:
-        """The day's last forecast also goes into the log of past ones."""
         self._put("workloads", name, record)
-        forecast = record.forecast
+
+    def update_run(self, run: RealRun) -> None:
+        """One that was forgotten meanwhile stays forgotten."""
+        self._db.execute("UPDATE real_runs SET document = ? WHERE id = ?", [encode(run), run.id])
+
+    def refitted(self, workload: str, request: int) -> None:
+        self._delete("refits", "name = ? AND id <= ?", workload, request)
+
+    def move_runs(self, runs: Iterable[RealRun], name: str) -> None:
+        sql = "UPDATE real_runs SET name = ? WHERE id IN (SELECT value FROM json_each(?))"
+        self._db.execute(sql, [name, json.dumps([run.id for run in runs])])
+
+    def rename_workload(self, old: str, new: str) -> None:
+        for table in ("workloads", "rounds", "forecasts"):
+            self._db.execute(f"UPDATE OR REPLACE {table} SET name = ? WHERE name = ?", [new, old])
+
+    def copy_shapes(self, old_source: str, new_source: str) -> None:
+        """Another table of the config may still be read the old way."""
+        self._delete("shapes", "name = ?", new_source)
+        for dated in self.shapes(old_source):
+            self._append("shapes", new_source, dated.timestamp_seconds, dated.shape)
+
+    def workload_names(self) -> list[str]:
+        return [name for (name,) in self._rows("SELECT name FROM workloads")]
+
+    def log_forecast(self, name: str, forecast: Forecast) -> None:
+        """The log of past forecasts keeps each day's last."""
         midnight = forecast.timestamp_seconds // DAY * DAY
         self._delete(
             "forecasts", "name = ? AND moment >= ? AND moment < ?", name, midnight, midnight + DAY
@@ -131,6 +156,12 @@ class Writer(Reader):
         now: float,
     ) -> None:
         self._drop_others("tables", tables)
+        self._drop_others("refits", workloads)
+        self._delete(
+            "alerts",
+            "json_extract(document, '$.alert.workload') NOT IN (SELECT value FROM json_each(?))",
+            json.dumps([*workloads]),
+        )
         self._drop_others("shapes", [*sources, *self._recent("shapes", now)])
         remembered = [*workloads, *self._recent("forecasts", now), *self._recent("real_runs", now)]
         for table in ("workloads", "rounds", "forecasts", "real_runs"):

@@ -7,7 +7,8 @@ same id.
 import logging
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
+from contextlib import suppress
 
 from whitebox_daemon import notifiers
 from whitebox_daemon.config import Config
@@ -15,7 +16,7 @@ from whitebox_daemon.cycle.backoff import Backoff
 from whitebox_daemon.history.database import HistoryError
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.records import digest
-from whitebox_daemon.history.store import writing
+from whitebox_daemon.history.store import KEPT_UNDELIVERED, writing
 from whitebox_daemon.notifiers.settings import NotifierSettings
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.status import Alert
@@ -32,13 +33,20 @@ class Courier:
         self.failures = 0
         self._lock = threading.Lock()
         self._retry = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
-        self._attempts: Counter[int] = Counter()
-        self._sent: set[int] = set()
-        """Rows that a full or locked history still holds, and that must not go out again."""
+        self._attempts: Counter[str] = Counter()
+        self._sent: set[str] = set()
+        """Alerts that a full or locked history holds or has yet to take, and that must not go out
+        again."""
+        self._unstored: deque[Alert] = deque(maxlen=KEPT_UNDELIVERED)
         self._repeat_at = 0.0
         self._last_error = ""
 
+    def carry(self, alert: Alert) -> None:
+        """Deliver an alert that the history couldn't take."""
+        self._unstored.append(alert)
+
     def is_due(self, has_mail: bool) -> bool:
+        has_mail = has_mail or bool(self._unstored)
         now = time.monotonic()
         repeats = self.settings.repeat_seconds is not None and now >= self._repeat_at
         return (has_mail or repeats) and not self._retry.holds(now) and not self._lock.locked()
@@ -66,21 +74,36 @@ class Courier:
 
         The least tried go first, so one that the receiver always refuses holds up no other.
         """
-        with reading(self._state_dir) as history:
+        outbox: dict[int, Alert] = {}
+        with suppress(HistoryError), reading(self._state_dir) as history:
             outbox = history.outbox(self.key)
-        heads = {(alert.workload, alert.kind): row for row, alert in reversed(outbox.items())}
-        for row in sorted(heads.values(), key=lambda row: (self._attempts[row], row)):
-            if stopping.is_set():
-                return False
-            if row not in self._sent:
-                self._attempts[row] += 1
-                self._send(outbox[row])
-                self._sent.add(row)
-            with writing(self._state_dir) as history:
-                history.delivered(row)
-            self._sent.remove(row)
-            del self._attempts[row]
+        owed = [each for each in (*outbox.values(), *self._unstored) if each.id not in self._sent]
+        heads = {(alert.workload, alert.kind): alert for alert in reversed(owed)}
+        try:
+            for alert in sorted(
+                heads.values(), key=lambda a: (self._attempts[a.id], owed.index(a))
+            ):
+                if stopping.is_set():
+                    return False
+                self._attempts[alert.id] += 1
+                self._send(alert)
+                self._sent.add(alert.id)
+                del self._attempts[alert.id]
+                with suppress(ValueError):
+                    self._unstored.remove(alert)
+                self._take_out(outbox)
+        finally:
+            self._take_out(outbox)
         return bool(heads)
+
+    def _take_out(self, outbox: dict[int, Alert]) -> None:
+        for row in [row for row, alert in outbox.items() if alert.id in self._sent]:
+            try:
+                with writing(self._state_dir) as history:
+                    history.delivered(row)
+            except HistoryError:
+                return
+            self._sent.discard(outbox.pop(row).id)
 
     def _repeat(self, stopping: threading.Event) -> None:
         if self.settings.repeat_seconds is None or time.monotonic() < self._repeat_at:

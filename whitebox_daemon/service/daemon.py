@@ -12,6 +12,7 @@ from whitebox_daemon.cycle.shared import Shared
 from whitebox_daemon.history import database, store
 from whitebox_daemon.service import systemd
 from whitebox_daemon.service.courier import couriers_for
+from whitebox_daemon.service.gate_server import GateServer
 from whitebox_daemon.service.shift import Shift
 from whitebox_daemon.service.signals import Signals
 from whitebox_daemon.values.errors import WhiteboxError
@@ -29,9 +30,9 @@ log = logging.getLogger(__name__)
 class Daemon:
     """Holds the state folder, and has its stored forecasts, from the moment that it is made."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, take_over: bool = True) -> None:
         self._config, self._config_ok = config, True
-        self._claim = private.claim(config)
+        self._claim = private.claim(config, take_over)
         store.prepare(config.state_dir)
         self._shift = Shift(Shared(config), couriers_for(config, []))
         self._server: Server | None = None
@@ -44,17 +45,19 @@ class Daemon:
     def snapshot(self) -> Snapshot:
         return replace(self._shift.snapshot(), config_ok=self._config_ok)
 
-    def run_once(self) -> Snapshot:
-        self._shift.run_once()
+    def run_once(self, table: str | None = None) -> Snapshot:
+        self._shift.run_once(table)
         return self.snapshot()
 
     def run(self, signals: Signals) -> None:
         """Until SIGTERM or SIGINT."""
+        gate = GateServer(self._config.state_dir, lambda question: self._shift.answer(question))
         self._shift.start()
         try:
             self._announce()
             self._attend(signals)
         finally:
+            gate.close()
             systemd.notify("STOPPING=1")
             log.info("stopping")
             self._shift.stop(STOP_SECONDS)

@@ -7,17 +7,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
+from whitebox_daemon.cycle.one_pass import has_news, run_pass
 from whitebox_daemon.cycle.shared import Shared
-from whitebox_daemon.cycle.watches import Watches
+from whitebox_daemon.cycle.sighting import Question, Sighting
+from whitebox_daemon.cycle.watches import load_watches, snapshot_of
 from whitebox_daemon.history.database import HistoryError
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.service.courier import Courier
-from whitebox_daemon.values.status import Snapshot
+from whitebox_daemon.service.gate_server import look_now
+from whitebox_daemon.values.status import Alert, Snapshot
 
 TICK_SECONDS = 2.0
 STALLED_SECONDS = 60.0
@@ -43,13 +47,14 @@ class Shift:
         self.shared, self.couriers = shared, couriers
         with shared.writing() as history:
             history.set_notifiers([courier.key for courier in couriers])
-        self.watches = Watches(shared)
+        self.watches = load_watches(shared)
+        shared.on_unstored_alert = self._carry
         self._undelivered: dict[str, int] = {}
         self._ticked = time.monotonic()
         self._running = 0
         self._rest = threading.Condition()
         # Threads start on demand. This many means that a job that hangs makes no other wait.
-        threads = 2 * len(self.watches.all) + 2 * len(couriers) + 4
+        threads = 3 * len(self.watches) + 2 * len(couriers) + 4
         self._scheduler = BackgroundScheduler(
             executors={"default": ThreadPoolExecutor(threads)},
             # A table's second instance polls while its first is at trials.
@@ -60,23 +65,30 @@ class Shift:
     def start(self) -> None:
         self.shared.on_alert = lambda: self._hurry("tick")
         self._every("tick", TICK_SECONDS, self._tick)
-        for watch in self.watches.all:
-            self._every(f"table {watch.name}", watch.settings.poll_seconds, watch.run)
+        for name, watch in self.watches.items():
+            self._every(f"table {name}", watch.settings.poll_seconds, partial(run_pass, watch))
         self._scheduler.start()
 
-    def run_once(self) -> None:
-        """One pass over every table, in the calling thread."""
-        for watch in self.watches.all:
-            watch.run()
+    def run_once(self, table: str | None = None) -> None:
+        """One pass over that table, or else over every table, in the calling thread."""
+        for name in [table] if table else self.watches:
+            run_pass(self.watches[name])
         for attempt in range(ONCE_ATTEMPTS):
             if self.shared.stopping.wait(attempt):
                 return
             for courier in self.couriers:
                 courier.run(self.shared.stopping)
-            with reading(self.shared.config.state_dir) as history:
+            with suppress(HistoryError), reading(self.shared.config.state_dir) as history:
                 self._undelivered = history.outbox_sizes()
             if not self._undelivered:
                 return
+
+    def answer(self, question: Question) -> Sighting | None:
+        workload = self.shared.config.workloads.get(question.workload)
+        watch = self.watches[workload.table] if workload else None
+        if watch is None or watch.state.table.source != question.source:
+            return None
+        return look_now(watch, question.workload)
 
     def hurry_all(self) -> None:
         """After the clock has jumped, the times at which jobs were due mean nothing."""
@@ -97,11 +109,11 @@ class Shift:
 
     @property
     def healthy(self) -> bool:
-        return self.alive and not any(watch.ledger.fault for watch in self.watches.all)
+        return self.alive and not any(watch.fault for watch in self.watches.values())
 
     def snapshot(self) -> Snapshot:
         return replace(
-            self.watches.snapshot(),
+            snapshot_of(self.shared, self.watches),
             undelivered_alerts=sum(self._undelivered.values()),
             notification_failures=sum(courier.failures for courier in self.couriers),
         )
@@ -110,14 +122,17 @@ class Shift:
         self._ticked = time.monotonic()
         # The next poll reports a history that can't be used.
         with suppress(HistoryError), reading(self.shared.config.state_dir) as history:
-            self.watches.notice_runs(history)
+            self.shared.notice_commands(history)
             self._undelivered = history.outbox_sizes()
         for courier in self.couriers:
             if courier.is_due(has_mail=courier.key in self._undelivered):
                 self._scheduler.add_job(self._counted, args=[courier.run, self.shared.stopping])
-        for watch in self.watches.all:
-            if watch.has_news():
-                self._hurry(f"table {watch.name}")
+        for watch in filter(has_news, self.watches.values()):
+            self._scheduler.add_job(self._counted, args=[partial(run_pass, watch, poll=False)])
+
+    def _carry(self, alert: Alert) -> None:
+        for courier in self.couriers:
+            courier.carry(alert)
 
     def _every(self, name: str, seconds: float, work: Callable[[], None]) -> None:
         now = datetime.now(UTC)

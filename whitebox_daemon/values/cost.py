@@ -44,3 +44,7 @@ class Cost:
     """A sentence naming a limit of the library that the table passes, so that no quota helps."""
     unsafe: str | None = None
     """A sentence saying why `high` is no safe bound, and so can't give `fits`."""
+
+    @property
+    def is_predicted(self) -> bool:
+        return bool(self.time_seconds or self.memory_bytes)

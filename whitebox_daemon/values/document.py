@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from whitebox_daemon.values.cost import Estimate
-from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.forecast import Forecast, RealRun
 from whitebox_daemon.values.table import Shape
 
 
@@ -32,6 +32,20 @@ def _costs(source: Any) -> dict[str, Any]:
         "time_seconds": _estimate(source.time_seconds, 4),
         "cpu_seconds": _estimate(source.cpu_seconds, 4),
         "memory_bytes": _estimate(source.memory_bytes, None),
+    }
+
+
+def run_json(run: RealRun) -> dict[str, Any]:
+    return {
+        "id": run.id,
+        "finished_seconds": run.finished_seconds,
+        "outcome": run.outcome,
+        "table": shape_json(run.shape) if run.shape else None,
+        "time_seconds": run.wall_seconds,
+        "cpu_seconds": run.cpu_seconds,
+        "memory_bytes": run.peak_bytes,
+        "predicted_time_seconds": _estimate(run.predicted_seconds, 4),
+        "predicted_memory_bytes": _estimate(run.predicted_bytes, None),
     }
 
 

@@ -1,7 +1,7 @@
 """A cost held against a quota, with what follows from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from whitebox_daemon.values.cost import Cost, Estimate, Verdict
@@ -66,8 +66,20 @@ class RealRun:
     """The workload's at the time, so that the run still teaches something once they change."""
     quota: Quota | None = None
     """The one that it ran under."""
-    fingerprint: str | None = None
-    """Of the trials that stood at the time."""
+    job: str | None = None
+    """The version of the job's code and settings. None until trials of that version have run."""
+    modelled: Mapping[Resource, Estimate] = field(default_factory=dict)
+    """What the trials of its day gave for it, before any correction."""
+    table: str | None = None
+    """A digest of where its table lives."""
+    uncounted: bool = False
+    """The table had changed since its last count, so the next count gives the run's shape."""
+    id: int = 0
+    """Its row in the history."""
+
+    @property
+    def was_killed(self) -> bool:
+        return self.outcome not in ("succeeded", "failed")
 
 
 @dataclass(frozen=True)

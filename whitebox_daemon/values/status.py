@@ -36,8 +36,6 @@ class WorkloadStatus:
     errors: int = 0
     trials_run: int = 0
     trial_seconds: float = 0.0
-    table_error: str | None = None
-    """Why the table's latest check failed, which makes the forecast stale at once."""
     stale: bool = False
 
 

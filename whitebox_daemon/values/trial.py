@@ -94,5 +94,7 @@ class Evidence:
     """The workload's parameters and quota when the round ran."""
     job_files: tuple[JobFile, ...] = ()
     """A change to any of these makes the round stale."""
+    job: str = ""
+    """The version of the job that those files make up."""
     unfinished: bool = False
     """A trial that the round needed was stopped, so another round may know better."""

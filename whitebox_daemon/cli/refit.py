@@ -1,0 +1,38 @@
+"""`whitebox refit`: have a workload's trials run again, whether or not the daemon runs."""
+
+import argparse
+
+from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.render import forecast_text
+from whitebox_daemon.config import load
+from whitebox_daemon.cycle.private import NotOurs
+from whitebox_daemon.history.operator import request_refit
+from whitebox_daemon.history.reader import reading
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workload", metavar="WORKLOAD")
+    add_config_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = load(arguments.config)
+    workload = config.workload(arguments.workload)
+    request_refit(config.state_dir, workload.name)
+
+    from whitebox_daemon.service.daemon import Daemon
+    from whitebox_daemon.service.logs import start_log
+
+    try:
+        daemon = Daemon(config, take_over=False)
+    except NotOurs:
+        print("The daemon will run the trials again; `whitebox status` shows the result.")
+        return 0
+    start_log()
+    forecast = daemon.run_once(workload.table).workloads[workload.name].forecast
+    assert forecast
+    print(forecast_text(workload.name, forecast))
+    with reading(config.state_dir) as history:
+        if workload.name in history.refits():
+            print("The trials can't run just now. The daemon's next pass will run them.")
+    return 0
