@@ -185,7 +185,6 @@ def test_a_table_that_is_read_more_leniently_keeps_its_growth(tmp_path):
     site.configure()
     site.once()
 
-
     shapes = read_inputs(load(site.config_path), "nightly").shapes
     assert [each.shape.ratings for each in shapes] == [2500, 3000]
 

@@ -14,6 +14,7 @@ import pytest
 
 from tests.support.databases import PASSWORD, postgres_server
 from tests.support.site import ALWAYS_QUIET, Site
+from whitebox_daemon.history.reader import reading
 
 KNN = {"algorithm": "surprise.KNNBasic", "quota": {"memory": "400MiB"}}
 AS_A_STRANGER = """
@@ -53,7 +54,7 @@ def test_a_few_bytes_of_newcomers_are_counted(tmp_path):
 
 
 def test_the_daemon_counts_a_changed_sqlite_file_for_the_gate(site):
-    with closing(sqlite3.connect(site.folder / "shop.db", autocommit=True)) as shop:
+    with closing(sqlite3.connect(site.folder / "shop.db")) as shop:
         site.ratings.to_sql("ratings", shop, index=False)
         with seldom_polled(site, path="shop.db").daemon() as daemon:
             daemon.wait_for_verdict("fits")
@@ -61,6 +62,7 @@ def test_the_daemon_counts_a_changed_sqlite_file_for_the_gate(site):
             shop.execute(
                 "INSERT INTO ratings SELECT 9000 + rowid, item, rating, timestamp FROM ratings"
             )
+            shop.commit()
             assert site.verdict() == "over" and daemon.metric("table_scans_total") == 2
 
 
@@ -113,6 +115,11 @@ def test_a_live_database_is_not_scanned_but_its_growth_is_allowed_for(site):
         assert site.verdict() == "over"
 
 
+def owed(site):
+    with reading(site.state) as history:
+        return history.outbox_sizes()
+
+
 def told(receiver):
     return [(post.document["kind"], post.document["status"]) for post in receiver.posts]
 
@@ -136,7 +143,7 @@ def test_on_a_full_disk_the_gate_is_right_and_the_notifiers_hear(site, receiver)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, before)
         site.add_newcomers(1, first_id=7)
         assert site.verdict() == "over"
-        daemon.wait(lambda: daemon.metric("table_readable") == 1)
+        daemon.wait(lambda: daemon.metric("table_readable") == 1 and not owed(site))
         assert daemon.stop() == 0
     site.configure(trials=ALWAYS_QUIET)
     site.once()

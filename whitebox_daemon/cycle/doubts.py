@@ -48,7 +48,7 @@ def status_of(
 def why_unchecked(table: TableStatus, now: float, stale_after_seconds: float) -> str | None:
     age = now - (table.checked_seconds or now)
     if table.error:
-        return f"the table can't be read ({table.error})"
+        return f"the table's last check failed ({table.error})"
     if age > stale_after_seconds:
         return f"the table hasn't been checked for {format_duration(age)}"
     if age < -CLOCK_SLACK_SECONDS:
