@@ -9,7 +9,8 @@ import textwrap
 import psutil
 import pytest
 
-from tests.support.monitoring import eventually
+from tests.support.memory import HOLDERS, START_METHODS, WORKERS
+from tests.support.monitoring import eventually, program
 from tests.support.scripts import MIB
 from tests.support.site import WHITEBOX, Site, is_alive
 from whitebox_daemon.history.reader import reading
@@ -43,8 +44,9 @@ def runs(site):
 @contextlib.contextmanager
 def retraining(site, command, launcher=(), **options):
     words = [*launcher, *WHITEBOX, "retrain", "nightly", "--config", site.config_path, "--"]
+    # A shell's background job ignores SIGINT, and one under nohup SIGHUP. Children inherit that.
     with subprocess.Popen(
-        [*words, *command],
+        ["env", "--default-signal", *words, *command],
         stdout=subprocess.PIPE,
         text=True,
         start_new_session=not launcher,
@@ -114,6 +116,72 @@ def test_our_own_memory_is_not_counted(site):
 def test_each_ending_has_a_shells_code_and_its_outcome(site, command, code, outcome):
     assert site.command("retrain", "nightly", "--", *command, cwd=site.folder).returncode == code
     assert runs(site)[0].outcome in outcome
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_memory_outside_the_heap_is_recorded_once(site, in_memory, holder):
+    command = [*python(HOLDERS[holder]), "120", in_memory, "0.3"]
+    assert site.command("retrain", "nightly", "--", *command).returncode == 0
+    assert 120 * MIB < runs(site)[0].peak_bytes < 160 * MIB
+
+
+def test_a_quick_write_over_last_nights_tmpfs_file_is_recorded(site, in_memory):
+    for _ in range(2):
+        site.command(
+            "retrain", "nightly", "--", "sh", "-c", f"head -c 99M /dev/zero >{in_memory}/a"
+        )
+    assert [99 * MIB < run.peak_bytes < 130 * MIB for run in runs(site)] == [True, True]
+
+
+def test_a_neighbours_shared_memory_is_not_recorded(site, in_memory):
+    (in_memory / "earlier").write_bytes(bytes(100 * MIB))
+    source = f"""
+        import mmap, time
+        file = open("{in_memory}/earlier", "r+b")
+        mapped = mmap.mmap(file.fileno(), 0)
+        mapped[::4096]
+        print("ready", flush=True), input(), time.sleep(0.3)
+    """
+    with retraining(site, python(source), stdin=subprocess.PIPE) as wrapper:
+        (in_memory / "meanwhile").write_bytes(bytes(100 * MIB))
+        wrapper.communicate("go on\n")
+    assert runs(site)[0].peak_bytes < 30 * MIB
+
+
+@pytest.mark.parametrize("method", START_METHODS)
+def test_workers_are_summed_however_they_are_started(site, method):
+    (site.folder / "train.py").write_text(WORKERS)
+    command = [sys.executable, site.folder / "train.py", method]
+    assert site.command("retrain", "nightly", "--", *command).returncode == 0
+    assert 180 * MIB < runs(site)[0].peak_bytes < 280 * MIB
+
+
+@pytest.mark.parametrize(
+    ("ending", "counted", "outcome"),
+    [
+        ("exit 1", 1, "failed"),
+        ("kill -KILL $$", 1, "out_of_memory"),
+        ("kill -KILL $$", 0, "killed"),
+    ],
+)
+def test_the_oom_killer_is_blamed_only_for_its_own_kind_of_death(site, ending, counted, outcome):
+    """The kernel's counter is a file of ours here, and no cgroup is in sight."""
+    counter = site.folder / "vmstat"
+    counter.write_text("oom_kill 0\n")
+    mocked = [
+        "--dev-bind",
+        "/",
+        "/",
+        "--bind",
+        counter,
+        "/proc/vmstat",
+        "--tmpfs",
+        "/sys/fs/cgroup",
+    ]
+    words = [*WHITEBOX, "retrain", "nightly", "--config", site.config_path, "--", "sh", "-c"]
+    script = f"echo oom_kill {counted} > {counter}; {ending}"
+    subprocess.run([program("bwrap"), *mocked, *words, script])
+    assert runs(site)[0].outcome == outcome
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])

@@ -135,7 +135,8 @@ def test_a_flood_of_output_is_neither_kept_nor_blocked(tmp_path):
         sys.exit("\\nthe \\x1b[31mlast line")
     """
     finished = run(python(source), tmp_path)
-    assert finished.error == "the [31mlast line"
+    assert finished.stderr.endswith("\nthe \x1b[31mlast line\n")
+    assert finished.error == "it exited with code 1"
     assert len(finished.stderr) < 10_000
     assert not list(tmp_path.iterdir())
 
@@ -148,10 +149,10 @@ def test_an_endless_flood_still_times_out(tmp_path):
     ("command", "outcome", "error"),
     [
         (["sh", "-c", "kill -SEGV $$"], "failed", "Segmentation fault"),
-        (["sh", "-c", "kill -KILL $$"], "out_of_memory", "killed from outside"),
+        (["sh", "-c", "kill -KILL $$"], "interrupted", "killed from outside, far below"),
         (["sh", "-c", "kill 0"], "failed", "Terminated"),
         (["sh", "-c", "exit 3"], "failed", "exited with code 3"),
-        (["/missing/python"], "failed", "can't run /missing/python: No such file"),
+        (["/missing/python"], "failed", "exited with code 127"),
         (["sh", "-c", "kill $PPID; sleep 600"], "interrupted", "stopped from outside"),
         (["sh", "-c", "kill -KILL $PPID; exec sleep 600"], "interrupted", "stopped from outside"),
     ],
@@ -162,8 +163,26 @@ def test_each_way_of_dying_is_named(tmp_path, command, outcome, error):
     assert error in finished.error
 
 
+def test_a_kill_from_outside_near_the_cap_is_put_down_to_memory(tmp_path):
+    command = python("import os; kept = b'1' * (200 << 20); os.kill(os.getpid(), 9)")
+    assert run(command, tmp_path, memory_bytes=220 * MIB).outcome == "out_of_memory"
+
+
+def test_a_traceback_keeps_its_start_however_long_its_message(tmp_path):
+    finished = run(
+        python("import os; os.write(2, b'x' * 99_999); exec('raise KeyError(\"7\" * 999_999)')"),
+        tmp_path,
+    )
+    assert 'Traceback (most recent call last):\n  File "<string>", line 1' in finished.stderr
+    assert "\nKeyError: '777" in finished.stderr
+    assert len(finished.stderr) < 100_000
+
+
 def test_a_line_reaches_a_started_trial_and_is_no_fault_for_a_dead_one(tmp_path):
-    for script, error in (("read line; echo $line >&2; exit 1", "hello"), ("exit 4", "code 4")):
+    for script, error in (
+        ("read line; test $line = hello && exit 5", "code 5"),
+        ("exit 4", "code 4"),
+    ):
         with process.start(
             ["sh", "-c", script], env={}, folder=None, scratch=tmp_path, stdin=True
         ) as running:

@@ -19,6 +19,12 @@ def open_table(
     `cache_dir` is a private folder in which a file table keeps what it has counted. Without it,
     and unless `sampling` is off, the scan holds on to rows so that samples need no second pass.
     """
+    table = _open(settings, cache_dir, sampling)
+    table.local_path = settings.local_path
+    return table
+
+
+def _open(settings: TableSettings, cache_dir: Path | None, sampling: bool) -> Table:
     if settings.kind == "files":
         from whitebox_daemon.tables.files.table import FileTable
 

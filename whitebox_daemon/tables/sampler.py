@@ -31,7 +31,8 @@ class Source(Protocol):
 
 
 class RowSampler:
-    def __init__(self, source: Source, folder: Path) -> None:
+    def __init__(self, source: Source, folder: Path, table_path: Path | None = None) -> None:
+        self.table_path = table_path
         self._source = source
         self._folder = folder
         self._reserved: tuple[SampleSpec, list[Rows]] | None = None

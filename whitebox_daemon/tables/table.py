@@ -25,6 +25,7 @@ class Reading:
 class Table(ABC):
     exported = False
     """A retrain must first export it, which no forecast covers."""
+    local_path: Path | None = None
 
     @abstractmethod
     def change_token(self) -> str:
@@ -55,7 +56,7 @@ class Table(ABC):
 
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with TemporaryDirectory(prefix="samples-", dir=folder) as private:
-            yield RowSampler(self._source(), Path(private))
+            yield RowSampler(self._source(), Path(private), self.local_path)
 
     def close(self) -> None:  # noqa: B027 - files hold nothing open
         """Let go of connections."""

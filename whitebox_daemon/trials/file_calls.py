@@ -49,6 +49,13 @@ def _path(thread: int, arguments: list[int], place: Place) -> str:
     return f"{os.readlink(f'/proc/{thread}/{start}')}/{path}".rstrip("/")
 
 
+def is_in_table(path: str, table: str) -> bool:
+    """Whether it is, or lies in, what the table's path or glob names."""
+    parts, depth = path.split("/"), table.count("/") + 1
+    named = path if "**" in table else "/".join(parts[:depth])
+    return named == table or fnmatchcase(named, table)
+
+
 def _lenient(hear: Answer) -> Answer:
     def answer(thread: int, arguments: list[int]) -> int:
         try:
@@ -60,16 +67,24 @@ def _lenient(hear: Answer) -> Answer:
 
 
 class FileCalls:
-    def __init__(self, sandboxed: bool, table: str | None) -> None:
+    def __init__(
+        self,
+        sandboxed: bool,
+        table: str | None,
+        on_begin: Callable[[int], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        """`on_begin` gets the thread that is about to become the job, and `on_change` is called
+        before a file is removed or replaced.
+        """
         self._read: set[str] = set()
         self._written: set[str] = set()
         self._looked_up: set[str] = set()
-        self._table = table and os.path.realpath(table)
+        self._table = table
         # What bubblewrap itself opens is no part of the job.
         self._launchers = int(sandboxed)
         self._has_begun = False
-        self.on_begin: Callable[[int], None] = lambda thread: None
-        self.on_change: Callable[[], None] = lambda: None
+        self._on_begin, self._on_change = on_begin, on_change
 
     def paths(self) -> dict[str, set[str]]:
         return {"read": self._read, "written": self._written, "looked_up": self._looked_up}
@@ -97,14 +112,10 @@ class FileCalls:
             paths.add(path)
 
     def _change(self, path: str) -> int:
-        if self._table and self._is_table(os.path.realpath(path), self._table):
+        if self._table and is_in_table(os.path.realpath(path), self._table):
             return errno.EROFS
         self._note(self._written, path)
         return 0
-
-    @staticmethod
-    def _is_table(path: str, table: str) -> bool:
-        return path == table or path.startswith(f"{table}/") or fnmatchcase(path, table)
 
     def _opens(self, place: Place, flags_behind_pointer: bool = False) -> Answer:
         def hear(thread: int, arguments: list[int]) -> int:
@@ -124,7 +135,7 @@ class FileCalls:
                 self._launchers -= 1
             elif not self._has_begun:
                 self._has_begun = True
-                self.on_begin(thread)
+                self._on_begin(thread)
             self._note(self._read, _path(thread, arguments, place))
             return 0
 
@@ -132,7 +143,7 @@ class FileCalls:
 
     def _changes(self, places: list[Place]) -> Answer:
         def hear(thread: int, arguments: list[int]) -> int:
-            self.on_change()
+            self._on_change()
             return max(self._change(_path(thread, arguments, place)) for place in places)
 
         return _lenient(hear)

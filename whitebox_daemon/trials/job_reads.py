@@ -14,6 +14,7 @@ from pathlib import Path
 
 from whitebox_daemon.trials import job_files
 from whitebox_daemon.trials.environment import trial_environment
+from whitebox_daemon.trials.file_calls import is_in_table
 from whitebox_daemon.trials.file_kinds import Kind, kind_if_absent, kind_of
 from whitebox_daemon.trials.runner import Runner
 from whitebox_daemon.trials.sandbox import script_files, script_folder
@@ -94,6 +95,8 @@ class _Reads:
         self._written = written | set(map(self._real, written))
         self._written_nightly = {_DATE.sub("*", path) for path in self._written}
         self._scratch = os.path.realpath(runner.scratch)
+        table = runner.sampler.table_path
+        self._table = os.path.realpath(table) if table else None
         self._outputs = set(map(os.path.realpath, workload.script.output_folders))
         self._outputs -= set(_with_parents(self._folder))
         self._caches = trial_environment(workload.env).get("XDG_CACHE_HOME")
@@ -170,7 +173,8 @@ class _Reads:
         if kind is Kind.CODE:
             return False
         return bool(
-            _CACHE.search(real.removeprefix(self._folder) if is_own else real)
+            (self._table and is_in_table(real, self._table))
+            or _CACHE.search(real.removeprefix(self._folder) if is_own else real)
             or (self._caches in steps and not is_own)
             # Last night's output, in a place that is named after its date.
             or _DATE.sub("*", real) in self._written_nightly

@@ -1,15 +1,15 @@
 """Runs a user's script where it sees its files, changes none of them, and reaches nobody."""
 
 import contextlib
+import itertools
 import os
-import re
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from whitebox_daemon.trials import process
+from whitebox_daemon.trials import process, trial_disk
 from whitebox_daemon.trials.environment import trial_environment
+from whitebox_daemon.trials.mounts import Mounts
 from whitebox_daemon.trials.shadow import Shadow
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.workload import Workload
@@ -30,13 +30,6 @@ _PROBE_SECONDS = 30.0
 
 def script_folder(workload: Workload) -> Path:
     return workload.folder or Path.cwd()
-
-
-def _mount_points() -> list[Path]:
-    lines = Path("/proc/self/mountinfo").read_bytes().splitlines()
-    escaped = (line.split()[4] for line in lines)
-    names = (re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), each) for each in escaped)
-    return [Path(os.fsdecode(name)) for name in names]
 
 
 def _existing(folders: Sequence[Path | str]) -> list[Path]:
@@ -72,6 +65,51 @@ def _own_folders(workload: Workload) -> list[Path]:
     return _existing([script_folder(workload), *homes, *outputs])
 
 
+class _Layout:
+    """Where one trial's writes go: under `disk`, but to memory where the retrain's would too."""
+
+    def __init__(self, mounts: Mounts, disk: Path | None) -> None:
+        self._mounts, self._disk = mounts, disk
+        self._numbers = itertools.count()
+        self._overlays_in_memory: list[Path] = []
+        self._rebuilt_in_memory: list[Path] = []
+
+    @property
+    def memory_folders(self) -> tuple[str, ...]:
+        # Bubblewrap keeps all its temporary overlays on one tmpfs.
+        return tuple(map(str, self._overlays_in_memory[:1] + self._rebuilt_in_memory))
+
+    def overlay(self, folder: Path, layer: Path | None, in_memory: bool) -> list[str | Path]:
+        """`layer` holds our stand-ins for what is in `folder`."""
+        if not any(folder in each.parents for each in self._mounts.points):
+            layers = [folder, layer] if layer and layer.is_dir() else [folder]
+            sources = [word for each in layers for word in ("--overlay-src", each)]
+            if self._disk and not in_memory:
+                return [*sources, "--overlay", self._new(self._disk), self._new(self._disk), folder]
+            self._overlays_in_memory.append(folder)
+            return [*sources, "--tmp-overlay", folder]
+        # An overlay can't span mounts, so this folder is put together entry by entry.
+        words: list[str | Path]
+        if self._disk and not in_memory:
+            words = ["--bind", self._new(self._disk), folder]
+        else:
+            words = ["--tmpfs", folder]
+            self._rebuilt_in_memory.append(folder)
+        for entry in folder.iterdir():
+            if entry.is_symlink():
+                words += ["--symlink", entry.readlink(), entry]
+            elif entry.is_dir() and entry not in self._mounts.points and _existing([entry]):
+                words += self.overlay(entry, layer and layer / entry.name, in_memory)
+            else:
+                words += ["--ro-bind-try", entry, entry]
+        return words
+
+    def _new(self, disk: Path) -> Path:
+        folder = disk / str(next(self._numbers))
+        folder.mkdir()
+        return folder
+
+
 class Sandbox:
     """Made by `open_sandbox`."""
 
@@ -80,88 +118,97 @@ class Sandbox:
         if not program:
             raise _refusal("bubblewrap isn't installed (apt install bubblewrap)")
         self._program, self._workload, self._scratch = program, workload, scratch
-        self._mount_points = _mount_points()
+        self._mounts = Mounts()
         environment = trial_environment(workload.env)
         own = _own_folders(workload)
-        self._shadows = {} if os.geteuid() == 0 else _shadows(own, scratch, stack)
+        places = trial_disk.places(scratch, self._mounts)
+        self._shadows = {} if os.geteuid() == 0 else _shadows(own, places, stack)
         temporary = ["/tmp", "/var/tmp", "/dev/shm", environment.get("TMPDIR") or "/tmp"]
-        # Libraries keep caches at home, and Surprise makes a folder there as it is imported.
-        self._home = _existing([environment.get("HOME") or os.path.expanduser("~")])  # noqa: PTH111
         self._folders: list[Path | str] = [*own, *temporary]
-        probe = self._probe()
-        if probe.error and self._home:
-            # Not every file system can lie under an overlay, and a script may do without this one.
-            self._home = []
+        # Libraries keep caches at home, and Surprise makes a folder there as it is imported.
+        home = _existing([environment.get("HOME") or os.path.expanduser("~")])  # noqa: PTH111
+        disks = [each for each in places if not self._mounts.in_memory(each)]
+        # Not every file system can hold an overlay or lie under one, and a script may do without
+        # its home. With no disk at all, what a trial writes counts towards its memory cap.
+        for self._disk, self._home in itertools.product([*disks, None], [home, []]):
             probe = self._probe()
-        if probe.error:
-            raise _refusal(_explain(probe.error))
-        self.overhead_seconds = max(probe.wall_seconds - probe.waited_seconds, 0.0)
+            if probe.outcome == "done":
+                self.overhead_seconds = max(probe.wall_seconds - probe.waited_seconds, 0.0)
+                return
+            if probe.outcome != "failed":
+                break
+        raise _refusal(_explain(probe.stderr.strip().rpartition("\n")[2] or str(probe.error)))
 
-    def wrap(self, command: Sequence[str], sample: Path | None = None) -> list[str]:
-        """Start the result under a `sandboxed` watch."""
-        words: list[str | Path] = [self._program, *_ISOLATION, *(() if os.geteuid() else _ROOT)]
-        for device in (each for name in _GRAPHICS_CARDS for each in Path("/dev").glob(name)):
-            words += ["--dev-bind", device, device]
-        covered: list[Path] = []
-        # Scripts keep what they derive from a table beside it.
-        for folder in _existing(
-            [*self._folders, *self._home, *([sample.parent] if sample else [])]
-        ):
-            # A file can't be renamed from one mount to another, so use as few as will do.
-            if folder in self._shadows or not any(self._reaches(each, folder) for each in covered):
-                words += self._overlay(folder, self._shadows.get(folder), folder)
-                covered.append(folder)
-        for secrets in _existing([os.environ.get("CREDENTIALS_DIRECTORY") or "/"]):
-            words += ["--tmpfs", secrets]
-        if sample:
-            # Not through an overlay, which would hide from us whether the script opens it.
-            words += ["--ro-bind", sample.resolve(), sample.resolve()]
-        if not self._home:
-            words += ["--setenv", "HOME", "/tmp"]
-        return [*map(str, words), "--chdir", str(script_folder(self._workload)), "--", *command]
+    @contextlib.contextmanager
+    def start(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        sample: Path | None = None,
+        lookups: bool = False,
+    ) -> Iterator[process.Running]:
+        # The trial ends last, since its overlays are quicker to unmount once they are empty.
+        with contextlib.ExitStack() as trial, contextlib.ExitStack() as writes:
+            disk = self._disk and writes.enter_context(trial_disk.swept_folder(self._disk))
+            layout = _Layout(self._mounts, disk)
+            words = self._words(layout, sample)
+            yield trial.enter_context(
+                process.start(
+                    [*words, "--chdir", str(script_folder(self._workload)), "--", *command],
+                    env=env,
+                    folder=None,
+                    scratch=self._scratch,
+                    watch=process.Watch(True, layout.memory_folders, lookups),
+                    excess=trial_disk.Allowance(disk).excess if disk else lambda: None,
+                )
+            )
 
     def take_in(self, stderr: str) -> bool:
         """After a failed trial: True if a file that it names can be written over next time."""
         return sum(shadow.take_in(stderr) for shadow in self._shadows.values()) > 0
 
+    def _words(self, layout: _Layout, sample: Path | None) -> list[str]:
+        words: list[str | Path] = [self._program, *_ISOLATION, *(() if os.geteuid() else _ROOT)]
+        for device in (each for name in _GRAPHICS_CARDS for each in Path("/dev").glob(name)):
+            words += ["--dev-bind", device, device]
+        # Scripts keep what they derive from a table beside it, where a sample may be in memory
+        # and the table isn't.
+        beside = _existing([sample.parent] if sample else [])
+        covered: list[Path] = []
+        for folder in _existing([*self._folders, *self._home, *beside]):
+            shadow, in_memory = self._shadows.get(folder), self._mounts.in_memory(folder)
+            apart = shadow or (in_memory and folder in beside)
+            # A file can't be renamed from one mount to another, so use as few as will do.
+            if apart or not any(self._reaches(each, folder) for each in covered):
+                layer = shadow.layer if shadow else None
+                words += layout.overlay(folder, layer, in_memory and folder not in beside)
+                covered.append(folder)
+        for secrets in _existing([os.environ.get("CREDENTIALS_DIRECTORY") or "/"]):
+            words += ["--tmpfs", secrets, "--remount-ro", secrets]
+        if sample:
+            # Not through an overlay, which would hide from us whether the script opens it.
+            words += ["--ro-bind", sample.resolve(), sample.resolve()]
+        if not self._home:
+            words += ["--setenv", "HOME", "/tmp"]
+        return [*map(str, words), "--remount-ro", "/dev"]
+
     def _reaches(self, outer: Path, inner: Path) -> bool:
-        between = (each for each in self._mount_points if outer in each.parents)
+        between = (each for each in self._mounts.points if outer in each.parents)
         return outer in inner.parents and not any(map(inner.is_relative_to, between))
 
-    def _overlay(self, folder: Path, shadow: Shadow | None, top: Path) -> list[str | Path]:
-        if not any(folder in each.parents for each in self._mount_points):
-            layers = [folder]
-            if shadow and (layer := shadow.layer / folder.relative_to(top)).is_dir():
-                layers.append(layer)
-            sources = [word for each in layers for word in ("--overlay-src", each)]
-            return [*sources, "--tmp-overlay", folder]
-        # An overlay can't span mounts, so this folder is put together entry by entry.
-        words: list[str | Path] = ["--tmpfs", folder]
-        for entry in folder.iterdir():
-            if entry.is_symlink():
-                words += ["--symlink", entry.readlink(), entry]
-            elif entry.is_dir() and entry not in self._mount_points and _existing([entry]):
-                words += self._overlay(entry, shadow, top)
-            else:
-                words += ["--ro-bind-try", entry, entry]
-        return words
-
     def _probe(self) -> process.Finished:
-        command = self.wrap(["/bin/sh", "-c", ":"])
-        with process.start(
-            command, env={}, folder=None, scratch=self._scratch, watch=process.Watch(sandboxed=True)
-        ) as running:
+        with self.start(["/bin/sh", "-c", ":"], {}) as running:
             return running.wait(seconds=_PROBE_SECONDS, memory_bytes=process.available_bytes())
 
 
-def _shadows(own: list[Path], scratch: Path, stack: contextlib.ExitStack) -> dict[Path, Shadow]:
+def _shadows(
+    own: list[Path], places: list[Path], stack: contextlib.ExitStack
+) -> dict[Path, Shadow]:
     shadows = {}
     for folder in own:
-        # The kernel refuses a layer that lies inside another.
-        places = [scratch.resolve(), *_existing([tempfile.gettempdir(), "/var/tmp"])]
+        # The kernel refuses a lower layer that lies inside another.
         if place := next((each for each in places if not each.is_relative_to(folder)), None):
-            layer = stack.enter_context(tempfile.TemporaryDirectory(prefix="layer-", dir=place))
-            shadow = Shadow(folder, Path(layer))
+            shadow = Shadow(folder, stack.enter_context(trial_disk.swept_folder(place)))
             if not shadow.is_needless:
                 shadows[folder] = shadow
     return shadows

@@ -14,6 +14,7 @@ from whitebox_daemon.trials.sandbox import Sandbox, script_folder
 from whitebox_daemon.values.table import Sample
 from whitebox_daemon.values.trial import Measure, Trial
 from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.worker.cpu_limit import read_cpu_limit
 
 PLACEHOLDER = "{ratings}"
 IGNORES_SAMPLE = f"the script ignores its sample; make it read the table from {PLACEHOLDER}"
@@ -50,9 +51,10 @@ def _busy_seconds() -> float:
 
 
 def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds: float) -> Trial:
+    limit = read_cpu_limit()
     while True:
         runner.give_way()
-        busy_seconds = _busy_seconds()
+        busy_seconds, throttled_seconds = _busy_seconds(), limit.throttled_seconds()
         with _watching(sample.path) as was_opened:
             finished = _launch(runner, sandbox, sample.path.resolve(), seconds)
             ignored = finished.outcome == "done" and not was_opened()
@@ -70,7 +72,10 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
         finished.wall_seconds - overhead - finished.seen.held_seconds, finished.wall_seconds / 2
     )
     cpu_seconds = max(finished.cpu_seconds - overhead, finished.cpu_seconds / 2)
-    waited_seconds = min(finished.waited_seconds, others_seconds, 0.9 * wall_seconds)
+    # So is the time lost to a CPU limit, which the retrain shares.
+    waited_seconds = finished.waited_seconds - (limit.throttled_seconds() - throttled_seconds)
+    wall_seconds, waited_seconds = limit.settle(wall_seconds, cpu_seconds, waited_seconds)
+    waited_seconds = min(waited_seconds, others_seconds, 0.9 * wall_seconds)
     whole = Measure("script", 1, wall_seconds, cpu_seconds, waited_seconds=waited_seconds)
     return Trial(
         sample.shape,
@@ -90,14 +95,17 @@ def _launch(
     assert workload.script
     command = [word.replace(PLACEHOLDER, str(path)) for word in workload.script.command]
     env = {name: value.replace(PLACEHOLDER, str(path)) for name, value in workload.env.items()}
-    watch = process.Watch(sandbox is not None, lookups=not runner.looked_up_paths)
-    with process.start(
-        sandbox.wrap(command, path) if sandbox else command,
-        env=env,
-        folder=script_folder(workload),
-        scratch=runner.scratch,
-        watch=watch,
-    ) as running:
+    # Lookups are many, and a job looks for the same settings whatever its sample.
+    lookups = not runner.looked_up_paths
+    launch: contextlib.AbstractContextManager[process.Running]
+    if sandbox:
+        launch = sandbox.start(command, env, path, lookups)
+    else:
+        table = runner.sampler.table_path
+        watch = process.Watch(lookups=lookups, table=os.path.realpath(table) if table else None)
+        folder = script_folder(workload)
+        launch = process.start(command, env=env, folder=folder, scratch=runner.scratch, watch=watch)
+    with launch as running:
         return running.wait(
             seconds=seconds, memory_bytes=runner.memory_cap_bytes, interrupted=runner.interrupted
         )

@@ -119,8 +119,9 @@ def _kill_all() -> None:
             os.waitpid(pid, 0)
 
 
-def main(line: int) -> None:
+def main(line: int, meter: int) -> None:
     os.set_inheritable(line, False)
+    os.set_inheritable(meter, False)
     adopt_orphans()
     signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
@@ -132,7 +133,7 @@ def main(line: int) -> None:
     if oversight:
         from whitebox_daemon.trials.oversight import Oversight
 
-        watch = Oversight(**oversight)
+        watch = Oversight(line, meter, **oversight)
     started = time.monotonic()
     trial = _start(command, env, folder, watch)
     os.close(0)
@@ -147,5 +148,8 @@ def main(line: int) -> None:
     try:
         with open(line, "wb") as answer:
             marshal.dump(report, answer)
+        # Our counters hold the trial's last writes, and the daemon has yet to read them.
+        os.read(meter, 1)
+        os.close(meter)
     finally:
         os._exit(0)

@@ -72,6 +72,9 @@ class Sample:
 
 
 class Sampler(Protocol):
+    table_path: Path | None
+    """The file, folder or glob that is sampled, where this machine has it."""
+
     def reserve(self, spec: SampleSpec) -> None:
         """Fetch these ratings once, so that samples nested in them need no pass over the table."""
 
