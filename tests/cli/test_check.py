@@ -34,7 +34,6 @@ def site(forecast_once):
     site = copy.copy(forecast_once)
     site.config = copy.deepcopy(site.config)
     site.configure()
-    site.write(site.written)
     shutil.copyfile(site.folder / "saved", site.database)
     return site
 
@@ -133,13 +132,16 @@ def test_another_schedule_ends_a_fits_and_not_an_over(site, verdict):
     assert (verdict(), verdict("hopeless")) == ("unknown", "over")
 
 
-def test_a_table_that_is_gone_or_takes_too_long_to_count_is_unknown(site, run, verdict):
+def test_a_table_that_is_gone_or_takes_too_long_to_count_is_unknown(tmp_path):
+    site = Site(tmp_path)
+    site.change("hopeless", **BASELINE | {"quota": {"time": "1ms"}})
+    site.once()
     site.grow(40)
-    code, _, err = run("check", "nightly", "--wait", "1ms")
-    assert code == 0 and "unknown" in err and "longer --wait" in err
+    done = site.command("check", "nightly", "--wait", "1ms")
+    assert done.returncode == 0 and "unknown" in done.stderr and "longer --wait" in done.stderr
     site.table.unlink()
-    assert (verdict(), verdict("hopeless")) == ("unknown", "over")
-    assert "no such file" in run("check", "nightly")[2]
+    assert (site.verdict(), site.verdict("hopeless")) == ("unknown", "over")
+    assert "no such file" in site.command("check", "nightly").stderr
 
 
 def test_a_kill_counts_before_the_daemon_has_seen_it(run, verdict):

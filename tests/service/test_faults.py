@@ -255,10 +255,10 @@ def test_a_server_that_goes_away_mid_scan_leaves_a_stale_forecast_and_recovers(s
         table["change_query"] = "SELECT version FROM changes"
         server.run("CREATE TABLE changes AS SELECT 1 AS version")
         site.configure(tables={"ratings": table})
-        add_script(site, "nosy", "import os, sys; sys.exit(os.environ.get('SHOP', 'no secret'))")
+        add_script(site, "nosy", "import os, sys; sys.exit(3 if 'SHOP' in os.environ else 4)")
         with site.daemon({"SHOP": PASSWORD}) as daemon, server.connect() as owner:
             daemon.wait_for_verdict("fits")
-            daemon.wait_for_log("no secret")
+            daemon.wait_for_log("exited with code 4")
 
             server.run("INSERT INTO ratings VALUES (1, 1, 1)")
             owner.execute("BEGIN; LOCK ratings")

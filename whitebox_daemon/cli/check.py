@@ -1,8 +1,4 @@
-"""`whitebox check`: the gate before a retrain.
-
-systemd's ExecCondition= skips a unit in silence on any code from 1 to 254, which Python's own exit
-on an exception is among. So whatever goes wrong in here, imports included, must end as 255.
-"""
+"""`whitebox check`: the gate before a retrain."""
 
 import argparse
 import sys
@@ -10,8 +6,6 @@ import sys
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.units import parse_duration
-
-FAULT_EXIT_CODE = 255
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,15 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        return _decide(arguments)
-    except WhiteboxError:
-        raise
-    except Exception as error:
-        raise WhiteboxError(f"check failed: {error!r}") from error
-
-
-def _decide(arguments: argparse.Namespace) -> int:
     from whitebox_daemon.config import load
     from whitebox_daemon.cycle.gate import gate_forecast
 

@@ -8,6 +8,7 @@ from whitebox_daemon.cycle import alerts, stored
 from whitebox_daemon.cycle.backoff import Backoff
 from whitebox_daemon.cycle.doubts import no_forecast, status_of
 from whitebox_daemon.cycle.shared import Shared
+from whitebox_daemon.cycle.standing import standing_record
 from whitebox_daemon.history.reader import Reader
 from whitebox_daemon.history.records import Round, Standing, TableRecord, WorkloadRecord
 from whitebox_daemon.values.forecast import RealRun
@@ -113,22 +114,21 @@ class Watch:
 
 
 def _record(
-    history: Reader, workload: Workload, table: TableRecord, now: float
+    history: Reader, shared: Shared, workload: Workload, table: TableRecord
 ) -> WorkloadRecord | None:
-    """The stored one, as far as it can be served until the first pass has forecast again."""
-    record, why = history.workload(workload.name), "The forecast has yet to be made again."
+    """The stored one, as it can be served until the first pass has forecast again."""
+    record, now = history.workload(workload.name), shared.clock()
     if record and record.basis != stored.basis_of(workload, table.source):
-        return replace(record, forecast=no_forecast(workload, None, now, why), doubt=None)
-    if record and not stored.is_up_to_date(history, record, workload, table.status.shape):
-        return replace(record, doubt=why)
-    return record
+        pending = no_forecast(workload, None, now, "The forecast has yet to be made again.")
+        return replace(record, forecast=pending, doubt=None)
+    return standing_record(shared.config, workload, table, now)
 
 
 def load_watch(shared: Shared, name: str, history: Reader) -> Watch:
     table = stored.stored_table(history, shared.config, name)
     workloads = {
         workload.name: WorkloadState(
-            _record(history, workload, table, shared.clock()),
+            _record(history, shared, workload, table),
             stored.stored_round(history, workload, table.source),
             history.real_runs(workload.name),
             {kind: history.standing(workload.name, kind) for kind in alerts.KINDS},
