@@ -106,9 +106,9 @@ def pgbouncer(server, mode="transaction"):
 
 
 class SparkCluster:
-    """A standalone master with two executors, each its own process, behind Spark Connect."""
+    """Spark Connect, by default before a standalone master with two executor processes."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, master):
         self._port = _free_port()
         self.address = f"sc://127.0.0.1:{self._port}"
         home = Path(require(find_spec("pyspark"), "pyspark").origin).parent
@@ -125,7 +125,7 @@ class SparkCluster:
             "ui.enabled": "false",
             "log.level": "ERROR",
         }
-        command = [home / "bin/spark-submit", "--master", "local-cluster[2,1,1024]"]
+        command = [home / "bin/spark-submit", "--master", master]
         command += [f"--conf=spark.{name}={value}" for name, value in options.items()]
         command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
         # Workers write beside Spark's jars, so they get a home of their own.
@@ -176,8 +176,8 @@ class SparkCluster:
 
 
 @contextmanager
-def spark_cluster(folder):
-    cluster = SparkCluster(folder)
+def spark_cluster(folder, master="local-cluster[2,1,1024]"):
+    cluster = SparkCluster(folder, master)
     try:
         cluster.wait()
         yield cluster

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 BATCH_ROWS = 1 << 17
+# Reading more rows than this at every poll would be a burden on the server.
+_MOST_HASHED_ROWS = 5_000_000
 
 
 class Engine(ABC):
@@ -49,6 +51,16 @@ class Engine(ABC):
 
     def rows(self, sql: str) -> list[Sequence[Any]]:
         return [row for some in self.tuples(sql) for row in some]
+
+    def signs_in_rows(self, relation: str, row_hash: str) -> object:
+        """For a source that keeps no record of its changes.
+
+        In a large one, a change that keeps the number of rows is noticed within the hour.
+        """
+        [(count,)] = self.rows(f"SELECT COUNT(*) FROM {relation} AS source")
+        if count > _MOST_HASHED_ROWS:
+            return count, this_hour()
+        return count, self.rows(f"SELECT SUM({row_hash}) FROM {relation} AS source")
 
     def arrays(self, sql: str) -> Iterator[list[pa.Array]]:
         """The answer to a query whose columns are all text, some rows at a time."""

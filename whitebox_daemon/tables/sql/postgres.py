@@ -78,9 +78,7 @@ class Postgres(Engine):
                 writes = plan.writes(self._connection.server_version >= _READS_PAGE_RANGES)
                 clock = None if plan.is_whole_table else this_hour()
                 return plan.text, writes, self._uncounted_commits(), clock
-        return self.rows(
-            f"SELECT COUNT(*), SUM(hashtext(CAST(ROW(source.*) AS TEXT))) FROM {relation} AS source"
-        )
+        return self.signs_in_rows(relation, "hashtext(CAST(ROW(source.*) AS TEXT))")
 
     def _uncounted_commits(self) -> object:
         """Where the server counts no writes, as on a standby, any commit may be to our tables."""

@@ -1,23 +1,25 @@
 """Spark, through a master or through Spark Connect."""
 
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from whitebox_daemon.tables.files.parts import list_parts
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, Kind
 from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, timed_out
+from whitebox_daemon.tables.sql.spark_changes import signs_in_files
 from whitebox_daemon.values.errors import WhiteboxError
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
+
+    from whitebox_daemon.tables.sql.spark_sessions import Sessions
 
 _KINDS: dict[Kind, tuple[str, ...]] = {
     "integer": ("byte", "short", "integer", "long"),
@@ -28,7 +30,16 @@ _KINDS: dict[Kind, tuple[str, ...]] = {
 }
 _KIND_BY_TYPE = {name: kind for kind, names in _KINDS.items() for name in names}
 _FORMAT_BY_ENDING = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".orc": "orc"}
-_RETRIES = 3
+# These name what the settings or the query name. Any other error may quote a row, or a column's
+# name that was read from one.
+_QUOTE_NO_VALUE = (
+    "PARSE_SYNTAX_ERROR",
+    "PATH_NOT_FOUND",
+    "SCHEMA_NOT_FOUND",
+    "TABLE_OR_VIEW_NOT_FOUND",
+    "UNRESOLVED_COLUMN",
+    "UNRESOLVED_ROUTINE",
+)
 
 
 class _Dialect(Dialect):
@@ -62,29 +73,29 @@ class Spark(Engine):
             in_file = f"INPUT_FILE_BLOCK_START(), {self.dialect.position}"
             self.dialect.position = f"STRUCT(INPUT_FILE_NAME(), {in_file})"
         self._session: SparkSession | None = None
-        self._owns_session = False
+        self._sessions: Sessions | None = None
         self._tag = f"whitebox_{uuid4().hex}"
 
     def signs_of_change(self) -> object:
         if path := self.settings.spark_local_path:
             return list_parts(path)
         relation = self.relation()
-        frame = self._guarded(lambda spark: spark.sql(f"SELECT * FROM {relation} AS source"))
-        # Writers name their parts afresh, but a file replaced by hand keeps its name.
-        files = self._guarded(lambda _: sorted(frame.inputFiles()))
-        return files, self._guarded(lambda _: frame.count()) if len(files) <= 1 else None
+        select = f"SELECT * FROM {relation} AS source"
+        if signs := self._guarded(lambda spark: signs_in_files(spark, select)):
+            return signs
+        values = ", ".join(map(self.dialect.text, self.columns(relation)))
+        return self.signs_in_rows(relation, f"CAST(HASH({values}) AS BIGINT)")
 
     def connected[Result](self, work: Callable[[], Result]) -> Result:
         return work()
 
     def relation(self) -> str:
+        # Refreshing a table would also throw away what its other users have cached.
+        self._session = None
         if self.settings.spark_location:
             self._guarded(lambda spark: self._loaded(spark).createOrReplaceTempView(self._tag))
             return self._tag
-        relation = super().relation()
-        if self.settings.table:
-            self._guarded(lambda spark: spark.catalog.refreshTable(relation))
-        return relation
+        return super().relation()
 
     def columns(self, relation: str) -> list[Column]:
         schema = self._guarded(
@@ -101,10 +112,10 @@ class Spark(Engine):
             yield [column.combine_chunks() for column in answer.slice(start, BATCH_ROWS).columns]
 
     def close(self) -> None:
-        if self._session and self._owns_session:
+        if sessions := self._sessions:
             with suppress(WhiteboxError):
-                self._guarded(lambda spark: spark.stop())
-        self._session = None
+                self._timed(sessions.close)
+        self._session = self._sessions = None
 
     def _loaded(self, spark: SparkSession) -> DataFrame:
         settings, location = self.settings, self.settings.spark_location or ""
@@ -122,14 +133,23 @@ class Spark(Engine):
         return spark.read.load(location, form or "parquet", **options)
 
     def _guarded[Result](self, call: Callable[[SparkSession], Result]) -> Result:
+        def in_session() -> Result:
+            from whitebox_daemon.tables.sql.spark_sessions import open_sessions
+
+            self._sessions = self._sessions or open_sessions(self.settings)
+            spark = self._session = self._session or self._sessions.fresh()
+            spark.addTag(self._tag)
+            return call(spark)
+
+        return self._timed(in_session)
+
+    def _timed[Result](self, call: Callable[[], Result]) -> Result:
         """On a thread, because Spark has no time-out and waits for lost executors for ever."""
         outcome: Future[Result] = Future()
 
         def run() -> None:
             try:
-                spark = self._session = self._session or self._started()
-                spark.addTag(self._tag)
-                outcome.set_result(call(spark))
+                outcome.set_result(call())
             except Exception as error:
                 outcome.set_exception(error)
 
@@ -146,40 +166,13 @@ class Spark(Engine):
         except Exception as error:
             raise WhiteboxError(f"{self.name}: {_without_values(error)}") from None
 
-    def _started(self) -> SparkSession:
-        from pyspark.logger import PySparkLogger
-        from pyspark.sql import SparkSession
-
-        # Spark's own logs quote the values that a query fails on.
-        PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
-        warnings.filterwarnings("ignore", module="pyspark")
-        address, password = self.settings.spark or "", self.settings.password
-        if address.startswith("sc://"):
-            from pyspark.sql.connect.client.retries import DefaultPolicy
-            from pyspark.sql.connect.session import SparkSession as Remote
-
-            if password:
-                address += f"{'' if '/' in address[5:] else '/'};token={password.reveal()}"
-            # The usual builder marks the environment, which a script's trials would inherit.
-            spark = Remote.Builder().appName("whitebox").remote(address).create()
-            spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
-            self._owns_session = True
-            return cast(SparkSession, spark)
-        self._owns_session = SparkSession.getActiveSession() is None
-        quiet = {"ui.enabled": "false", "ui.showConsoleProgress": "false", "log.level": "OFF"}
-        builder = SparkSession.Builder().appName("whitebox").master(address)
-        for name, value in quiet.items():
-            builder = builder.config(f"spark.{name}", value)
-        return builder.getOrCreate()
-
 
 def _without_values(error: Exception) -> str:
-    """Errors found before a query runs name tables and columns. Later ones may quote a row."""
-    from pyspark.errors import AnalysisException, PySparkException
+    from pyspark.errors import PySparkException
 
-    if isinstance(error, AnalysisException):
-        return str(error).strip().partition("\n")[0][:300]
     condition = error.getCondition() if isinstance(error, PySparkException) else None
+    if condition and condition.startswith(_QUOTE_NO_VALUE):
+        return str(error).strip().partition("\n")[0].partition(" Did you mean")[0][:300]
     return (
         f"{condition or type(error).__name__}; "
         "check that the cluster is up and that the query runs there"
