@@ -35,14 +35,19 @@ class Plan:
         return top["Node Type"] == "Seq Scan" and not {"Filter", "Plans"} & top.keys()
 
     def hides_sources(self) -> bool:
-        """Whether rows may depend on more than the tables that the plan names."""
+        """Whether rows may depend on more than the tables that the plan names.
+
+        A plan doesn't show what a foreign server, or a function that a user wrote, reads.
+        """
         if any(map(_is_opaque, self._nodes)):
             return True
         calls = (call for text in _expressions(self._nodes) for call in _CALL.findall(text))
         names = {literal(quoted.replace('""', '"') or bare) for quoted, bare in calls}
         return bool(names) and bool(
             self._engine.rows(
-                f"""SELECT 1 FROM pg_catalog.pg_proc WHERE proname IN ({", ".join(names)})
+                f"""SELECT 1 FROM pg_catalog.pg_proc
+                JOIN pg_catalog.pg_language AS language ON language.oid = prolang
+                WHERE proname IN ({", ".join(names)}) AND lanname NOT IN ('c', 'internal')
                 AND pronamespace <> CAST('pg_catalog' AS regnamespace) LIMIT 1"""
             )
         )
