@@ -1,10 +1,12 @@
 """Rounds of script trials: on real scripts, and on a known law in simulated time."""
 
 import contextlib
+import dataclasses
 import sys
 import textwrap
 
 import numpy as np
+import pandas as pd
 
 from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.tables import open_table
@@ -24,6 +26,26 @@ def script_workload(folder, source, *, python=sys.executable, outputs=(), sandbo
     (folder / "train.py").write_text(textwrap.dedent(source))
     script = Script((str(python), "train.py", "{ratings}"), sandbox, tuple(outputs))
     return Workload("own", "ratings", script=script, folder=folder, **settings)
+
+
+def with_newcomers(frame, count, first_id, side="user"):
+    """Append `count` users, or items, with one rating each."""
+    added = frame.sample(count, replace=True, random_state=0)
+    return pd.concat([frame, added.assign(**{side: first_id + np.arange(count)})])
+
+
+def grown(shape, *, ratings=1, users=1, items=1):
+    """By these factors."""
+    return dataclasses.replace(
+        shape,
+        ratings=int(shape.ratings * ratings),
+        users=int(shape.users * users),
+        items=int(shape.items * items),
+        user_degree_squares=shape.user_degree_squares * ratings**2 / users,
+        item_degree_squares=shape.item_degree_squares * ratings**2 / items,
+        largest_user_id=int(shape.largest_user_id * users),
+        largest_item_id=int(shape.largest_item_id * items),
+    )
 
 
 @contextlib.contextmanager
@@ -55,13 +77,16 @@ def simulated_round(shape, sampler, seconds, peak, *, seed=0, noise=0.06, **sett
     def run(sample, limit):
         wall = seconds(sample.shape) * random.lognormal(0, noise)
         used = peak(sample.shape) * random.lognormal(0, noise / 25)
-        outcome = "done"
+        outcome, error = "done", None
         if used > cap:
             outcome, wall, used = "out_of_memory", min(wall / 2, limit), cap + 1
         elif wall > limit:
             outcome, wall, used = "timed_out", limit, used / 2
+        if outcome != "done":
+            error = "it passed its limit"
         runner.spent_seconds += wall
-        return Trial(sample.shape, outcome, wall, wall, int(used))
+        return Trial(sample.shape, outcome, wall, wall, int(used), error=error)
 
-    evidence = Evidence("", shape, Round(runner, run).run(), runner.spent_seconds)
+    trials = Round(runner, run).run()
+    evidence = Evidence("", shape, trials, runner.spent_seconds, unfinished=runner.unfinished)
     return evidence, predict(workload, shape, evidence)

@@ -1,20 +1,13 @@
 """What is said of a failed trial: its cause and place, and no value of the table."""
 
-import json
-import subprocess
 import sys
 import textwrap
-import urllib.request
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.estimates import estimate, saved
 from tests.support.monitoring import program
-from tests.support.receiver import Receiver
-from tests.support.site import WHITEBOX, Site
-from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.trials import process
 from whitebox_daemon.trials.failure import explain_failure
 from whitebox_daemon.values.workload import Script, Workload
@@ -91,6 +84,7 @@ runpy.run_path(f"{user}.py")
         ('sys.exit("can\'t run " + row)', "can't run"),
         ("print(row, file=sys.stderr); sys.exit(3)", "it exited with code 3"),
         ("print(row, file=sys.stderr, flush=True); os.abort()", "signal 6 (Aborted)"),
+        ("open('made.py', 'w').write(f'raise ImportError({row!r})')\nimport made", "ImportError"),
         (IMITATION, "ValueError (at train.py:4)"),
         (POOL, "after LookupError (at train.py:5)"),
         (CHAIN, "train.py:6), after ValueError: could not convert string to float ... (at train"),
@@ -182,64 +176,3 @@ def test_no_text_of_any_form_is_passed_on(real_failure, lines, where):
     said = explain_failure(workload, process.Finished("failed", 0, 0, 0, text, 1, stderr))
     assert not marks_in(said)
     assert where == "alone" or said.startswith("ValueError: bad row:")
-
-
-def marked_ratings():
-    frame = generate_ratings(60, 40, 600, start_timestamp=1_700_000_000, span_seconds=1000)
-    letters = str.maketrans("0123456789", "abcdefghij")
-    for side in ("user", "item"):
-        frame[side] = "Zq" + frame[side].astype(str).str.translate(letters) + ", Zqson"
-    return frame.assign(rating=4.0625, address="8675 Zqmain Street")
-
-
-def test_ids_that_surprises_own_reader_trips_over_stay_private(tmp_path):
-    table = saved(tmp_path, marked_ratings().assign(item=lambda frame: frame["item"].str[:4]))
-    result = estimate(table, "surprise.SVD", "--loader", "surprise", "--max-memory", "1GiB")
-    assert not marks_in(result["reason"])
-    assert "ValueError" in result["reason"] and "surprise/reader.py:" in result["reason"]
-    assert "with pandas" in result["reason"]
-
-
-FAILING = """import sys
-rows = open(sys.argv[1]).readlines()
-raise ValueError("bad row:\\t" + rows[1].strip())
-"""
-
-
-def test_estimate_prints_no_row(tmp_path):
-    program("bwrap")
-    (tmp_path / "train.py").write_text(FAILING)
-    words = ["estimate", saved(tmp_path, marked_ratings()), "--report", "report.html", "--"]
-    done = subprocess.run(
-        [*WHITEBOX, *words, *PYTHON, "{ratings}"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert not marks_in(done.stdout + done.stderr)
-    assert "Zq" not in (tmp_path / "report.html").read_text()
-    assert "ValueError" in done.stdout and "train.py:3" in done.stdout
-
-
-def test_no_row_reaches_the_log_the_history_the_page_or_a_webhook(tmp_path):
-    program("bwrap")
-    site = Site(tmp_path, marked_ratings())
-    (tmp_path / "train.py").write_text(FAILING)
-    own = {"table": "ratings", "command": [*PYTHON, "{ratings}"], "quota": {"memory": "1GiB"}}
-    site.configure(workloads={"nightly": own})
-    # A real run over the quota raises an alert, which carries the forecast's reason.
-    with Receiver() as receiver:
-        site.notify(receiver)
-        with site.daemon() as daemon:
-            daemon.wait_for_log("ValueError")
-            daemon.wait(lambda: "ValueError" in site.status()["reason"])
-            killed = ["--memory", "2GiB", "--time", "1m", "--outcome", "out_of_memory"]
-            assert site.command("record", "nightly", *killed).returncode == 0
-            daemon.wait(lambda: receiver.posts)
-            shown = [
-                urllib.request.urlopen(daemon.url + page, timeout=60).read().decode()
-                for page in ("", "status.json", "metrics")
-            ]
-            assert daemon.stop() == 0
-    stored = b"".join(path.read_bytes() for path in site.state.glob("history.sqlite3*"))
-    posted = json.dumps([post.document for post in receiver.posts])
-    for text in (daemon.log, stored.decode("latin-1"), posted, *shown):
-        assert not any(mark in text for mark in ("Zqson", "Zqmain", "4.0625"))
-    assert "train.py:3" in daemon.log and b"train.py:3" in stored

@@ -65,7 +65,7 @@ def test_scoring_every_pair_is_found_behind_a_training_that_fits(tmp_path):
     table = saved(tmp_path, generate_ratings(134_632, 4629, 600_000))
     source = READING + "scores = [(user, item, 3.5) for user in users for item in items]"
     _, cost = tried(source, table, trials=dataclasses.replace(LIMITS, budget_seconds=None))
-    pair_bytes = sys.getsizeof((1, 2, 3)) + 8
+    pair_bytes = -(-sys.getsizeof((1, 2, 3)) // 16) * 16 + 8  # Objects take multiples of 16.
     assert "memory follows users x items" in cost.reason
     assert cost.memory_bytes.expected == pytest.approx(134_632 * 4629 * pair_bytes, rel=0.1)
 

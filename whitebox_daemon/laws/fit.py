@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whitebox_daemon.laws.readings import Resource
-from whitebox_daemon.laws.terms import Array, Sizes, Term, sizes_of
+from whitebox_daemon.laws.terms import Array, Sizes, Term, indexed_sizes, sizes_of
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial
@@ -49,7 +49,7 @@ class Fit:
         self, resource: Resource, table: Shape, trials: Sequence[Trial], like: Fit | None = None
     ) -> None:
         self.resource = resource
-        whole = sizes_of([table])
+        whole = indexed_sizes(table)
         self.terms = [term for term in resource.terms if term.size(whole)[0] > 0]
         self._scale = np.array([term.size(whole)[0] for term in self.terms])
         shares = self.shares(sizes_of(trial.shape for trial in trials))
@@ -83,16 +83,26 @@ class Fit:
 
     @property
     def explains_kills(self) -> bool:
-        """False when a killed trial cost more than the law allows: then no upper bound is known."""
-        return bool(np.all(self._shortfall(self.expected(self._cut_short)) < 3))
+        """False when a killed trial cost more than the law allows: then no upper bound is known.
 
-    @property
+        A term that never rose out of the noise explains nothing, since any size would do for it.
+        """
+        rise = self.coefficients * np.ptp(self.tried, axis=0)
+        seen = rise > max(self.resource.slack, float(self.noise.min()))
+        shares = np.where(seen, self._cut_short, np.minimum(self._cut_short, self.tried.max(0)))
+        return bool(np.all(self._shortfall(self.expected(shares)) < 3))
+
+    @functools.cached_property
     def ceilings(self) -> Array:
         """The most that each term can cost on the table: all of a trial's cost, or all that it
-        cost beyond the cheapest one.
+        cost beyond the cheapest one, or beyond any that was smaller in every way.
         """
-        room = np.concatenate([self.costs, self.costs - self.start]) + np.tile(self.noise, 2)
-        sizes = np.vstack([self.tried, self.beyond_start(self.tried)])
+        larger, smaller = np.nonzero(np.all(self.tried[:, None] >= self.tried, axis=2))
+        steps = np.abs(self.costs[larger] - self.costs[smaller]) + self.noise[smaller]
+        room = np.concatenate([self.costs, self.costs - self.start, steps])
+        room += np.concatenate([self.noise, self.noise, self.noise[larger]])
+        more = self.tried[larger] - self.tried[smaller]
+        sizes = np.vstack([self.tried, self.beyond_start(self.tried), more])
         ceilings: Array = np.min(room[:, None] / np.maximum(sizes, 1e-30), axis=0)
         return ceilings
 
@@ -174,7 +184,10 @@ class Fit:
         """Decides between plausible laws, and leaves the bounds alone: no term before any, common
         terms before rare ones, and `favoured` ones, or else ratings, before the rest.
         """
-        others = [2 * (bool(favoured) and t not in favoured) + 3 * t.rare for t in self.terms[1:]]
+        others = [
+            2 * (bool(favoured) and t not in favoured) + 3 * t.rare + t.second_choice
+            for t in self.terms[1:]
+        ]
         first = laws[:, 1]
         reluctance: Array = np.array([0.0, 0, *others, 0])[laws].sum(axis=1)
         reluctance += _TERM_PRICE * (first > 0) + 2 * (first > 1) * (not favoured)

@@ -29,6 +29,8 @@ class Resource:
     """The part of that which is expected, since a larger table misses the caches more."""
     slack: float = 0.0
     """Work up to this may not show: imports leave free room in the heap, which is used first."""
+    is_peak: bool = False
+    """A job's steps don't add up: the costliest hides the others."""
 
     def noise(self, start: float, work: Array) -> Array:
         return np.hypot(self.floor + self.start_share * start, self.work_share * work)
@@ -66,4 +68,5 @@ MEMORY = Resource(
     margin=0.02,
     drift=0.04,
     slack=4 << 20,
+    is_peak=True,
 )

@@ -37,11 +37,17 @@ def sizes_of(shapes: Iterable[Shape]) -> Sizes:
         (
             *(each.users, each.items, each.ratings),
             *(each.user_degree_squares, each.item_degree_squares),
-            *(as_index(each.largest_user_id), as_index(each.largest_item_id)),
+            *(max(each.largest_user_id or 0, 0), max(each.largest_item_id or 0, 0)),
         )
         for each in shapes
     ]
     return Sizes(*np.array(rows, dtype=float).reshape(-1, len(Sizes._fields)).T)
+
+
+def indexed_sizes(table: Shape) -> Sizes:
+    """With 0 for ids that can't be indices."""
+    ids = np.array([[as_index(table.largest_user_id)], [as_index(table.largest_item_id)]], float)
+    return sizes_of([table])._replace(user_id=ids[0], item_id=ids[1])
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Term:
     rare: bool = False
     """It takes stronger evidence to be believed."""
     by_id: bool = False
+    second_choice: bool = False
+    """Where a simpler term fits as well, that one is expected."""
 
 
 MEMORY_TERMS = (
@@ -65,7 +73,12 @@ MEMORY_TERMS = (
     Term("the pairs of users who have rated an item", lambda s: s.item_squares, rare=True),
     Term("the largest user id", lambda s: s.user_id, by_id=True),
     Term("the largest item id", lambda s: s.item_id, by_id=True),
-    Term("the largest user id x the largest item id", lambda s: s.user_id * s.item_id, by_id=True),
+    Term(
+        "the largest user id x the largest item id",
+        lambda s: s.user_id * s.item_id,
+        by_id=True,
+        second_choice=True,
+    ),
     Term("the largest user id squared", lambda s: s.user_id**2, rare=True, by_id=True),
     Term("the largest item id squared", lambda s: s.item_id**2, rare=True, by_id=True),
 )

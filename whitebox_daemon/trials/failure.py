@@ -16,6 +16,7 @@ from pathlib import Path
 
 from whitebox_daemon import worker
 from whitebox_daemon.trials.process import Finished
+from whitebox_daemon.trials.refusal import refusal_clause
 from whitebox_daemon.trials.source_file import SourceFile
 from whitebox_daemon.trials.tracebacks import BUILT_IN_TYPES, Frame, Raised, raised_in
 from whitebox_daemon.values.workload import Workload
@@ -57,7 +58,7 @@ def explain_failure(workload: Workload, finished: Finished) -> str | None:
     if finished.outcome != "failed" or not finished.exit_code:
         return finished.error  # We stopped it, so these words are ours.
     failure = _Failure(workload, finished)
-    return "; ".join([failure.cause(finished.exit_code), *failure.hints()])
+    return "; ".join(filter(None, [failure.cause(finished.exit_code), failure.hint()]))
 
 
 class _Failure:
@@ -76,18 +77,25 @@ class _Failure:
     def cause(self, code: int) -> str:
         number = -code if code < 0 else code - _SIGNAL_BASE
         if code < 0 or number in _CRASHES:
-            return f"it died of signal {number} ({signal.strsignal(number)})"
-        if self._raised:
-            return self._exceptions()
-        return self._launch_error() or self._exit(code)
+            text = f"it died of signal {number} ({signal.strsignal(number)})"
+        else:
+            text = self._exceptions() if self._raised else self._launch_error() or self._exit(code)
+        refusal = self._refusal()
+        return f"{text.removesuffix(f'; {_WITHHELD}')}; {refusal}" if refusal else text
 
-    def hints(self) -> list[str]:
+    def hint(self) -> str | None:
         script = self._workload.script
         hints = _HINTS | (_SANDBOX_HINTS if script and script.sandbox else {})
-        found = [
-            hint for signs, hint in hints.items() if any(each in self._stderr for each in signs)
-        ]
-        return found[:1]
+        found = (hint for signs, hint in hints.items() if any(s in self._stderr for s in signs))
+        return next(found, None)
+
+    def _refusal(self) -> str | None:
+        complaints = [f"{each.type}: {each.message}" for each in self._raised[-2:]]
+        frames = [frame for each in self._raised for frame in each.frames]
+        own = [*self._scripts, *(frame.file for frame in frames if not frame.file.is_library)]
+        lines = (frame.file.line(frame.line) for frame in frames)
+        code = [*self._command, *lines, *(file.text for file in own)]
+        return refusal_clause("\n".join(complaints) or self._stderr, code)
 
     def _exceptions(self) -> str:
         """The last, and the one in the job's code that led to it, as in a child process."""
@@ -178,7 +186,7 @@ def _is_about_imports(raised: Raised) -> bool:
     if first.file.path.parent == Path(worker.__file__).parent:
         return any("import_libraries(" in each.file.line(each.line) for each in raised.frames)
     is_import_error = raised.type in ("ImportError", "ModuleNotFoundError")
-    return is_import_error and last.file.only_imports_at(last.line)
+    return is_import_error and not raised.goes_deeper and last.file.only_imports_at(last.line)
 
 
 def _known_parts(message: str, known: Sequence[str]) -> str:

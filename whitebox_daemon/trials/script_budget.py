@@ -43,18 +43,28 @@ class Slot:
     """Few scripts index by raw ids, so one trial of the largest is risked to find out."""
 
     def holds(self, sizes: Sizes, tolerance: float) -> Mask:
+        time_load, memory_load = self._loads(sizes)
+        held: Mask = (time_load <= tolerance) & (memory_load <= min(_CAP_SHARE * tolerance, 1))
+        return held
+
+    def risk(self, sizes: Sizes) -> Array:
+        """How many times the slot's time or memory each sample could take."""
+        risks: Array = np.maximum(*self._loads(sizes))
+        return risks
+
+    def _loads(self, sizes: Sizes) -> tuple[Array, Array]:
         time, memory = self.time, self.memory
         risked = np.maximum(_BLIND_SHARE, _STRIDE * time.tried.max(axis=0)) * time.ceilings
-        allowed = np.clip(risked, self.seconds, self.most_seconds) * tolerance
+        allowed = np.clip(risked, self.seconds, self.most_seconds)
         # A wrong guess of time is cut short, so the rare terms aren't allowed to slow us down.
-        in_time = np.all(self._feared(time, sizes, rare=False) <= allowed, axis=1)
-        in_time &= time.expected(time.shares(sizes)) - time.start <= self.seconds * tolerance
+        time_load = np.maximum(
+            np.max(self._feared(time, sizes, rare=False) / allowed, axis=1),
+            (time.expected(time.shares(sizes)) - time.start) / self.seconds,
+        )
 
         expected = memory.expected(memory.shares(sizes)) - memory.start
         growth = np.maximum(self._feared(memory, sizes, rare=True).max(axis=1), expected)
-        room = (self.cap_bytes - memory.start) * min(_CAP_SHARE * tolerance, 1)
-        held: Mask = in_time & (growth <= room)
-        return held
+        return time_load, growth / max(self.cap_bytes - memory.start, 1)
 
     def patience_seconds(self, drawn: Sizes) -> float:
         feared = float(self._feared(self.time, drawn, rare=False).max())

@@ -20,6 +20,7 @@ Mask = NDArray[np.bool_]
 # Scripts ask for so many neighbours or factors, and crash on a table that has fewer.
 _FEWEST_IDS = 120
 _FIRST_IDS, _FIRST_RATINGS = 300, 2000
+FIRST_ID_SHARE = 1 / 8
 _STEPS = 32
 _RATING_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.05, 0.015)
 _ID_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.125, 0.06, 0.03, 0.015, 1 / 128)
@@ -41,8 +42,12 @@ def _side(
 
 
 class Candidates:
-    def __init__(self, table: Shape, seed: int, *, limit_ids: bool) -> None:
-        """With `limit_ids`, also samples of the low ids only."""
+    def __init__(
+        self, table: Shape, seed: int, *, limit_ids: bool, coped_with: Sequence[Shape] = ()
+    ) -> None:
+        """With `limit_ids`, also samples of the low ids only. They may have as few users and items
+        as a shape that the script has `coped_with`.
+        """
         self._table, self._seed, self.limits_ids = table, seed, limit_ids
         users, items = (
             np.unique(np.geomspace(min(_FEWEST_IDS / count, 0.25), 1, _STEPS // (1 + limit_ids)))
@@ -51,8 +56,8 @@ class Candidates:
         id_shares = _ID_SHARES if limit_ids else (1.0,)
         self._grid = np.array(np.meshgrid(users, items, _RATING_SHARES, id_shares)).reshape(4, -1)
         user, item, rating, low = self._grid
-        user_id, item_id = as_index(table.largest_user_id), as_index(table.largest_item_id)
-        user, item = user * (low if user_id else 1), item * (low if item_id else 1)
+        user_low, item_low = id_shares_of(table, low)
+        user, item = user * user_low, item * item_low
         ratings = table.ratings
         m, user_squares = _side(
             table.users, ratings, table.user_degree_squares, user, item * rating
@@ -61,10 +66,12 @@ class Candidates:
             table.items, ratings, table.item_degree_squares, item, user * rating
         )
         r = ratings * user * item * rating
-        self.sizes = Sizes(m, n, r, user_squares, item_squares, user_id * low, item_id * low)
-        self.open: Mask = (m >= min(_FEWEST_IDS, table.users / 4) / 2) & (
-            n >= min(_FEWEST_IDS, table.items / 4) / 2
-        )
+        whole = sizes_of([table])
+        ids = whole.user_id * user_low, whole.item_id * item_low
+        self.sizes = Sizes(m, n, r, user_squares, item_squares, *ids)
+        fewest_users = min([_FEWEST_IDS / 2, table.users / 8, *(s.users for s in coped_with)])
+        fewest_items = min([_FEWEST_IDS / 2, table.items / 8, *(s.items for s in coped_with)])
+        self.open: Mask = (m >= fewest_users) & (n >= fewest_items)
         self._thinned: Mask = rating < 1
 
     def spec(self, index: int) -> SampleSpec:
@@ -128,11 +135,25 @@ class Candidates:
         return int(indices[np.argmin(doubt)])
 
 
+def id_shares_of(table: Shape, share: Array | float) -> list[Array]:
+    """How much of the users' and of the items' range of ids a sample of low ids takes. The shorter
+    range stops shrinking before its side runs out of ids.
+    """
+    ids = as_index(table.largest_user_id), as_index(table.largest_item_id)
+    return [
+        np.maximum(share, min(_FEWEST_IDS / count, FIRST_ID_SHARE) * (each < max(ids)))
+        if each
+        else np.ones_like(share)
+        for each, count in zip(ids, (table.users, table.items), strict=True)
+    ]
+
+
 def limited(spec: SampleSpec, table: Shape, share: float) -> SampleSpec:
     user_id, item_id = as_index(table.largest_user_id), as_index(table.largest_item_id)
+    user_share, item_share = id_shares_of(table, share)
     return dataclasses.replace(
         spec,
         largest_ids=False,
-        user_id_limit=int(user_id * share) if user_id else None,
-        item_id_limit=int(item_id * share) if item_id else None,
+        user_id_limit=int(user_id * user_share) if user_id else None,
+        item_id_limit=int(item_id * item_share) if item_id else None,
     )

@@ -42,6 +42,8 @@ class Raised:
     """Outermost first."""
     message: str
     """Its first line, which may quote the table."""
+    goes_deeper: bool
+    """It was raised past the last of `frames`, in code that we can't see."""
 
     @property
     def own_frame(self) -> Frame | None:
@@ -52,7 +54,7 @@ def raised_in(stderr: str, find: Find, scripts: Sequence[SourceFile]) -> Iterato
     """In the order that they were printed. `scripts` are the files that the command names."""
     lines = _COLOUR.sub("", stderr).split("\n")
     frames: list[Frame] = []
-    margin = None
+    margin, goes_deeper = None, False
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if match := _FRAME.fullmatch(line):
             margin, number = match["margin"], int(match["line"])
@@ -60,11 +62,14 @@ def raised_in(stderr: str, find: Find, scripts: Sequence[SourceFile]) -> Iterato
             quoted = following.removeprefix(margin).strip()
             if file and quoted and file.line(number) == quoted:
                 frames.append(Frame(file, number))
+                goes_deeper = False
+            elif not match["path"].startswith("<frozen importlib"):
+                goes_deeper = True
         elif margin is not None and not line.startswith(f"{margin} "):
             if match := _RAISED.fullmatch(line.removeprefix(margin)):
                 name = _known_type(match["type"], frames, scripts, find)
                 if name or frames:
-                    yield Raised(name, tuple(frames), match["message"] or "")
+                    yield Raised(name, tuple(frames), match["message"] or "", goes_deeper)
             frames, margin = [], None
 
 
