@@ -10,8 +10,7 @@ import pytest
 from tests.support.ratings import lines, opened, plain_shape, saved, some_ratings, unplaced
 from whitebox_daemon.tables.files import recognize
 from whitebox_daemon.tables.files.delimited import Delimited
-from whitebox_daemon.tables.files.parts import stored_bytes
-from whitebox_daemon.tables.settings import Columns, TableSettings
+from whitebox_daemon.tables.settings import Columns
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import SampleSpec
 
@@ -80,7 +79,6 @@ def test_only_a_new_part_is_parsed_and_a_lost_one_is_uncounted(path, scan, parse
     part = saved(path.with_name("a.csv"), HEADER + lines(OTHERS))
     assert scan(path.parent) == plain_shape(ROWS + OTHERS)
     assert parsed[1:] == [part.stat().st_size]
-    assert stored_bytes(TableSettings(path=path.parent)) == sum(parsed)
     path.unlink()
     assert scan(path.parent) == plain_shape(OTHERS)
 

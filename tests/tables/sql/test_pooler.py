@@ -48,9 +48,11 @@ def whitebox(*words):
     return subprocess.run([*WHITEBOX, *words], env=environment, capture_output=True, text=True)
 
 
-def test_profile_leaves_the_session_as_it_was(url, name):
+def test_the_application_can_write_after_a_profile(url, name):
     done = whitebox("profile", url, "--table", name)
     assert "Ratings          600" in done.stdout, done.stderr
+    with psycopg.connect(url, password=PASSWORD, autocommit=True) as application:
+        assert application.execute(f"INSERT INTO {name} VALUES (1, 2, 3, 4)").rowcount == 1
 
 
 @pytest.mark.parametrize(

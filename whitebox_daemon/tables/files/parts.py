@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whitebox_daemon.tables.files.search import Search
-from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 
 
@@ -38,13 +37,6 @@ def _part(path: Path, status: os.stat_result) -> Part:
         raise WhiteboxError(f"{path} is not a regular file; save the ratings to one first")
     version = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return Part(path, status.st_size, status.st_mtime_ns, version)
-
-
-def stored_bytes(settings: TableSettings) -> int | None:
-    """The size of a file table's parts, and None for a database."""
-    if settings.kind != "files" or settings.path is None:
-        return None
-    return sum(part.size for part in list_parts(settings.path))
 
 
 def unreadable(path: Path, error: OSError) -> WhiteboxError:
