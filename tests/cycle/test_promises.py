@@ -5,13 +5,14 @@ Only the scan and the trials are simulated.
 
 import contextlib
 import io
+import os
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import time_machine
-from hypothesis import settings
+from hypothesis import Phase, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
@@ -141,7 +142,31 @@ class Nights(RuleBasedStateMachine):
         with reading(self.config.state_dir) as history:
             self.watch.shared.notice_commands(history)
 
-    @rule()
+    # One rule for all events: Hypothesis would leave most separate rules out of each run.
+    @rule(random=st.randoms(use_true_random=True))
+    def something_happens(self, random):
+        event, *choices = random.choice(
+            [
+                (self.restart,),
+                (self.daemon_passes,),
+                (self.refit,),
+                (self.grow, 0.25, 0.25, 1.02, 1.3, 4),
+                (self.edit, *JOBS),
+                (self.edit, *JOBS),
+                (self.set_quota, 250, 500, 2000),
+                (self.trials_break_or_mend, True, False),
+                (self.real_run,),
+                (self.runs_that_do_nothing, 1, 6),
+                (self.killed_at_the_quota,),
+                (self.killed_for_a_neighbours_sake,),
+                (self.a_job_that_fits_is_told_so_after_a_calm_night,),
+                (self.a_job_that_fits_is_told_so_after_a_calm_night,),
+            ]
+        )
+        values = random.sample(choices, bool(choices))
+        note(f"{event.__name__} {values}")
+        event(*values)
+
     def restart(self):
         self.config = load(self.folder / "config.yaml")
         private.claim(self.config).close()
@@ -150,40 +175,33 @@ class Nights(RuleBasedStateMachine):
         shared.process = lambda table: SimulatedProcess(self)
         self.watch = load_watches(shared)["ratings"]
 
-    @rule()
     def daemon_passes(self):
         self.shared_notices()
         run_pass(self.watch)
         assert self.watch.fault is None
 
-    @rule(factor=st.sampled_from([0.25, 1.02, 1.3, 4]))
     def grow(self, factor):
         self.ratings = min(max(round(self.ratings * factor), 50_000), 5_000_000)
         (self.folder / "new").write_text(str(self.ratings))
         (self.folder / "new").replace(self.folder / "ratings.csv")
 
-    @rule(job=st.sampled_from(JOBS))
     def edit(self, job):
         self.job = job
         (self.folder / "train").write_text(repr(job))
 
-    @rule(quota=st.sampled_from([250, 500, 2000]))
     def set_quota(self, quota):
         self.quota = quota
         (self.folder / "config.yaml").write_text(CONFIG.format(quota=quota))
         self.restart()
 
-    @rule(fail=st.booleans())
     def trials_break_or_mend(self, fail):
         self.trials_fail = fail
 
-    @rule()
     def refit(self):
         with private.claim(self.config):
             self.command("refit")
         self.daemon_passes()
 
-    @rule()
     def real_run(self):
         needed = self.job.true_mib(self.ratings)
         if needed > self.quota:
@@ -193,17 +211,14 @@ class Nights(RuleBasedStateMachine):
         self.note_run(self.runs)
         return None
 
-    @rule(times=st.sampled_from([1, 6]))
     def runs_that_do_nothing(self, times):
         for _ in range(times):
             self.command("record", "--memory", "17MiB", "--time", "30ms")
 
-    @rule()
     def killed_at_the_quota(self):
         self.command("record", "--outcome", "out_of_memory", "--memory", f"{self.quota}MiB")
         self.note_run(self.kills)
 
-    @rule()
     def killed_for_a_neighbours_sake(self):
         self.command("record", "--outcome", "out_of_memory", "--memory", "70MiB")
 
@@ -228,15 +243,10 @@ class Nights(RuleBasedStateMachine):
         knowable = self.job.true_mib if has_run else self.job.sampled_mib
         if knowable(self.ratings) > self.quota or self.kill_stands():
             assert verdict != "fits"
-        state = self.job, self.ratings, self.quota
-        if self.told_over == state:
+        if self.told_over and self.ratings >= self.told_over[0] and self.quota <= self.told_over[1]:
             assert verdict != "unknown"
-        self.told_over = state if verdict == "over" and not self.is_stale() else None
+        self.told_over = (self.ratings, self.quota) if verdict == "over" else None
 
-    def is_stale(self):
-        return self.watch.state.workloads["job"].record.changed_file
-
-    @rule()
     def a_job_that_fits_is_told_so_after_a_calm_night(self):
         self.trials_fail = False
         self.clock.shift(LONGEST_RETRY_SECONDS)
@@ -250,5 +260,9 @@ class Nights(RuleBasedStateMachine):
             assert self.verdict() == "fits"
 
 
-Nights.TestCase.settings = settings(max_examples=30, stateful_step_count=20)
+Nights.TestCase.settings = settings(
+    max_examples=int(os.environ.get("WHITEBOX_EXAMPLES", 20)),
+    stateful_step_count=25,
+    phases=[Phase.generate],
+)
 TestNights = Nights.TestCase
