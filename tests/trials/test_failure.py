@@ -110,11 +110,18 @@ def test_a_row_in_an_error_is_left_out(tmp_path, source, said):
         ("sys.exit('set MODEL_DIR first')", "it exited with code 1: set MODEL_DIR first"),
         ("import json; json.loads(row)", "(at train.py:3, raised in json/decoder.py:"),
         ("import sqlite3; sqlite3.connect('').execute(user)", "sqlite3.OperationalError"),
+        ("import json, numpy; numpy.ones(1 << 50)", "_ArrayMemoryError (at train.py:3, raised in"),
         ("import pandas; pandas.DataFrame({user: [1]})['stars']", "KeyError: 'stars' (at train"),
     ],
 )
 def test_what_comes_from_the_code_is_kept(tmp_path, source, said):
     assert said in explained(tmp_path, source)
+
+
+def test_a_program_on_the_command_line_is_code_too(tmp_path):
+    assert "No module named 'gone'" in explained(
+        tmp_path, "", [sys.executable, "-c", "import gone"]
+    )
 
 
 def test_python_behind_a_shell_gives_its_type_and_place(tmp_path):

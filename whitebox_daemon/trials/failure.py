@@ -23,6 +23,8 @@ from whitebox_daemon.values.workload import Workload
 
 _GAP = "..."
 _MESSAGE_CHARACTERS = 300
+# What a traceback calls the program of `python -c`.
+_INLINE = Path("<string>")
 _WITHHELD = "the rest of its message is left out, since it may quote the table"
 _SYSTEM_PHRASES = (*map(os.strerror, errno.errorcode), "command not found", "can't open file")
 # Compiled into Python, NumPy and pandas, so no source file has them.
@@ -67,7 +69,13 @@ class _Failure:
         self._folder = folder = workload.folder or Path.cwd()
         self._command = workload.script.command if workload.script else (workload.interpreter,)
         started = time.time() - finished.wall_seconds
-        find = functools.cache(lambda path: SourceFile.read(folder / path, started))
+
+        @functools.cache
+        def find(path: Path) -> SourceFile | None:
+            if path == _INLINE and "-c" in self._command[:-1]:
+                return SourceFile(path, self._command[self._command.index("-c") + 1])
+            return SourceFile.read(folder / path, started)
+
         words = (word for each in self._command for word in (each, *each.split()))
         named = filter(None, map(find, map(Path, dict.fromkeys(words))))
         self._scripts = [file for file in named if "\0" not in file.text]

@@ -94,7 +94,7 @@ def _known_type(
     if not (frames and module and bare.lstrip("_")[:1].isupper()) or any(homes):
         return None
     is_installed = module[0] in sys.stdlib_module_names or any(
-        re.search(rf"\b(import|from) {re.escape(module[0])}\b", file.text) for file in files
+        file.has_word(module[0]) for file in files
     )
     is_own = find(Path(f"{module[0]}.py")) or find(Path(module[0], "__init__.py"))
     return name if is_installed and not is_own else None
