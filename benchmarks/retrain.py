@@ -6,6 +6,8 @@ usage: python retrain.py RATINGS.csv SVD '{"n_factors": 50}'
 It shares no code with the trials. Time it from outside; it prints its own peak memory.
 """
 
+from __future__ import annotations
+
 import importlib
 import json
 import re
@@ -60,7 +62,7 @@ def matrix_steps(algorithm: str, params: dict):
 
 
 def retrain(path: str, algorithm: str, params: str = "{}") -> dict[str, float]:
-    name = algorithm.removeprefix("surprise.")
+    name = algorithm.replace("surprise.", "")
     load, fit = (matrix_steps if "." in name else surprise_steps)(name, json.loads(params))
     before = time.monotonic()
     data = load(pd.read_csv(path, usecols=range(3)))

@@ -56,7 +56,7 @@ def workload_of(cell: Cell, **settings: Any) -> Workload:
 
 def paper_cost(cell: Cell, model: str, shape: Shape, trials: Sequence[Trial]) -> Cost:
     evidence = Evidence("", shape, tuple(trials), params=cell.params)
-    return paper.predict(workload_of(cell, model=model), shape, evidence)
+    return paper.as_published(workload_of(cell, model=model), shape, evidence)
 
 
 class Drawn:

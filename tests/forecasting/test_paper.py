@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.forecasting.paper import as_published
 from whitebox_daemon.forecasting.paper_equations import complexity
 from whitebox_daemon.forecasting.verdict import judge
 from whitebox_daemon.values.table import Shape
@@ -22,13 +23,14 @@ def lawful_trial(share, runs=3):
     peak = loaded + 24 * users**2
     fits = [10 * fit] + [fit] * (runs - 1) if runs > 1 else [fit]
     measures = (
-        Measure("start", 1, 0.5, 0.4, peak_bytes=100 * MIB),
+        Measure("start", 1, 0.5, 0.4, kept_bytes=100 * MIB, peak_bytes=100 * MIB),
         Measure("read", ratings, load, load, peak_bytes=loaded),
-        Measure("loaded", ratings, peak_bytes=loaded),
+        Measure("loaded", ratings, kept_bytes=300 * ratings, peak_bytes=loaded),
         # Each further fit leaks, as SVDpp's do.
         *(Measure("fit", 1, s, 2 * s, peak_bytes=peak * (n + 1)) for n, s in enumerate(fits)),
+        *(Measure(name, ratings) for name in ("index", "release", "exit")),
     )
-    shape = replace(TABLE, users=users, items=round(4000 * share), ratings=ratings)
+    shape = Shape(users, round(4000 * share), ratings, 4e8 * share**3, 8e8 * share**3)
     return Trial(shape, "done", 0, 0, peak * runs, measures)
 
 
@@ -67,11 +69,26 @@ def test_scatter_gives_both_models_one_centre_and_their_own_intervals():
     trials = list(evidence().trials)
     trials[1] = replace(lawful_trial(0.25), shape=trials[1].shape)
     lr, bayes = (
-        predict(replace(KNN, model=model), TABLE, evidence(*trials)).time_seconds
+        as_published(replace(KNN, model=model), TABLE, evidence(*trials)).time_seconds
         for model in ("paper-lr", "paper-bayes")
     )
     assert lr.expected == pytest.approx(bayes.expected)
     assert 0 <= lr.low < bayes.low < bayes.expected < bayes.high < lr.high
+
+
+@pytest.mark.parametrize("model", ["paper-lr", "paper-bayes"])
+def test_a_line_that_misses_the_real_cost_does_not_give_fits(model):
+    """Pairs grow faster than the paper's equation says, and a process is never exactly its line."""
+
+    def with_pairs(trial):
+        seconds = 1e-7 * trial.shape.item_degree_squares
+        slow = (replace(m, wall_seconds=seconds) if m.name == "fit" else m for m in trial.measures)
+        return replace(trial, measures=tuple(slow))
+
+    real_seconds, real_bytes = 2.5 + 80, 1.005 * (100 * MIB + 300e6 + 24 * 6000**2)
+    cost = predict(replace(KNN, model=model), TABLE, evidence(*map(with_pairs, evidence().trials)))
+    assert cost.time_seconds.expected < real_seconds <= cost.time_seconds.high < 3 * real_seconds
+    assert cost.memory_bytes.expected < real_bytes <= cost.memory_bytes.high < 1.1 * real_bytes
 
 
 @pytest.mark.parametrize("shares", [(0.1, 0.2), (0.2, 0.2, 0.2)])

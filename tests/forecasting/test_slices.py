@@ -90,18 +90,68 @@ def test_a_disturbed_repeat_is_dropped_and_waiting_is_not_counted():
     assert "other load" in cost.reason
 
 
-def test_a_killed_trial_is_only_a_lower_bound():
+def then_stopped(trial, **fields):
+    return replace(evidence(**fields), trials=(*evidence().trials, trial))
+
+
+def test_the_pilot_counts_beside_a_killed_trial_which_is_a_lower_bound():
     killed = Trial(SAMPLE, "out_of_memory", 1, 1, 900_000_000, error="it passed its memory cap")
-    stopped = replace(evidence(), trials=(*evidence().trials, killed))
-    cost = predict(SVD, SAMPLE, stopped)
-    assert (cost.time_seconds, cost.memory_bytes) == (None, None)
-    assert cost.least_bytes == 900_000_000
+    cost = predict(SVD, SAMPLE, then_stopped(killed))
+    assert cost.time_seconds == predict(SVD, SAMPLE, evidence()).time_seconds
+    assert cost.least_bytes == cost.memory_bytes.low == 900_000_000
+    assert cost.unsafe
+    assert "memory cap" in cost.reason
 
 
-def test_ids_that_turn_to_text_need_new_trials():
+def test_a_trial_that_a_budget_cut_short_leaves_the_pilots_forecast():
+    stopped = Trial(SAMPLE, "timed_out", 1, 1, 10**8, error="it was still running after 1s")
+    cost, alone = predict(SVD, SAMPLE, then_stopped(stopped)), predict(SVD, SAMPLE, evidence())
+    assert (cost.time_seconds, cost.memory_bytes) == (alone.time_seconds, alone.memory_bytes)
+    assert not cost.unsafe
+
+
+def test_a_whole_fit_that_never_ended_is_a_lower_bound_on_time():
+    fit = Measure("unfinished_fit", 1, 500, waited_seconds=100)
+    stopped = Trial(SAMPLE, "timed_out", 501, 401, 10**8, (fit,), "it was still running")
+    cost = predict(SVD, SAMPLE, then_stopped(stopped))
+    assert cost.least_seconds == cost.time_seconds.low == 400
+    assert cost.unsafe
+
+
+def test_ids_that_turn_to_text_need_new_trials_but_cost_no_less():
+    before = predict(SVD, SAMPLE, evidence())
     cost = predict(SVD, replace(SAMPLE, largest_user_id=None), evidence())
     assert cost.memory_bytes is None
     assert "ids" in cost.reason
+    assert cost.least_seconds == before.time_seconds.low
+    assert cost.least_bytes == before.memory_bytes.low
+
+
+def test_ids_that_turn_to_numbers_keep_the_bounds_that_are_not_of_loading():
+    tried = evidence(table=replace(SAMPLE, largest_user_id=None))
+    cost = predict(SVD, SAMPLE, tried)
+    assert 15 < cost.least_seconds < 20.6
+    assert 90e6 < cost.least_bytes < 110e6
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "params", "items", "ratings", "is_past"),
+    [
+        ("implicit.CosineRecommender", {"K": 19_523}, 220_000, 10**6, True),
+        ("implicit.BM25Recommender", {"K": 2**11}, 2**20, 10**7, True),
+        ("implicit.BM25Recommender", {"K": 2**11}, 2**20 - 1, 10**7, False),
+        ("implicit.TFIDFRecommender", {}, 1000, 2**31, True),
+        ("lightfm.LightFM", {}, 1000, 3 * 10**9, True),
+        ("lightfm.LightFM", {}, 1000, 2**31 - 1, False),
+        ("topn.ItemKNN", {}, 1000, 2**31, True),
+        ("topn.SLIM", {}, 1000, 2**31, True),
+        ("implicit.AlternatingLeastSquares", {}, 1000, 3 * 10**9, False),
+    ],
+)
+def test_a_librarys_own_limit_is_named(algorithm, params, items, ratings, is_past):
+    table = replace(SAMPLE, items=items, ratings=ratings)
+    cost = predict(Workload("w", "ratings", algorithm, params), table, None)
+    assert ("32-bit" in cost.reason) == bool(cost.library_limit) == is_past
 
 
 def test_the_allocation_is_known_before_any_trial():

@@ -6,6 +6,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import ANY
 
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
@@ -45,6 +46,7 @@ def plain_shape(rows, rejected=0):
         largest_item_id=largest(items),
         id_bytes=sum(len(f"{row[0]}{row[1]}".encode()) for row in rows) / max(len(rows), 1),
         largest_user_degree=max(users.values(), default=0),
+        storage=ANY,
     )
 
 

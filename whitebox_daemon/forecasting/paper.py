@@ -2,16 +2,23 @@
 
 The paper covers `fit` alone. A quota covers the whole process, so start-up is averaged over the
 trials and loading gets a line of its own, in the ratings.
+
+Its intervals cover the samples' scatter, and not a wrong equation. So that `fits` rests on a safe
+bound, a forecast's `high` is at least what the default model makes of the same whole fits.
 """
 
 import functools
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
+from whitebox_daemon.forecasting import slices
+from whitebox_daemon.forecasting.memory import reading_peak
 from whitebox_daemon.forecasting.paper_equations import complexity
 from whitebox_daemon.forecasting.paper_lines import FEWEST_POINTS, Bayesian, LeastSquares
+from whitebox_daemon.forecasting.unit_costs import unit_costs
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Trial
@@ -90,7 +97,8 @@ def _refusal(workload: Workload, evidence: Evidence, done: Sequence[Trial]) -> s
     )
 
 
-def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+def as_published(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+    """With the paper's own intervals."""
     done = [trial for trial in evidence.trials if trial.outcome == "done"]
     if refusal := _refusal(workload, evidence, done):
         return Cost(refusal)
@@ -113,6 +121,9 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     peaks.append(_total([peaks[-1], along(space_terms, added, table.space, MEMORY_LEVEL)]))
     wall, cpu = times("wall_seconds"), times("cpu_seconds")
     memory = [peak.scaled(_MIB) for peak in peaks]
+    costs = unit_costs(evidence.trials, evidence.table_shape.ratings)
+    reading = reading_peak(shape, evidence.table_shape, costs)
+    memory[1:] = [max(peak, reading, key=lambda each: each.expected) for peak in memory[1:]]
     phases = tuple(map(Phase, ("start", "load", "fit"), wall, cpu, memory, strict=True))
     longest = max(range(len(wall)), key=lambda index: wall[index].expected)
     reason = (
@@ -120,3 +131,25 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
         f"through {len(done)} samples of up to {max(ratings):,.0f} ratings."
     )
     return Cost(reason, _total(wall), _total(cpu), memory[-1], phases)
+
+
+def _with_high(own: Estimate | None, safe: Estimate | None) -> Estimate | None:
+    return replace(own, high=max(own.high, safe.high)) if own and safe else None
+
+
+def _made_safe[Costs: (Cost, Phase)](own: Costs, safe: Costs) -> Costs:
+    return replace(
+        own,
+        time_seconds=_with_high(own.time_seconds, safe.time_seconds),
+        cpu_seconds=_with_high(own.cpu_seconds, safe.cpu_seconds),
+        memory_bytes=_with_high(own.memory_bytes, safe.memory_bytes),
+    )
+
+
+def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+    cost = as_published(workload, shape, evidence)
+    if cost.memory_bytes is None:
+        return cost
+    safe = slices.predict(workload, shape, evidence)
+    phases = tuple(map(_made_safe, cost.phases, safe.phases, strict=True))
+    return replace(_made_safe(cost, safe), phases=phases)

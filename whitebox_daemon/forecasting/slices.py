@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from whitebox_daemon.forecasting import memory
 from whitebox_daemon.forecasting.unit_costs import UnitCosts, unit_costs
+from whitebox_daemon.forecasting.whole_fits import fit_time
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence
@@ -21,10 +24,6 @@ _RUN_SIGMA = 0.07
 _STALL_SIGMA = 0.15
 _SIZE_SIGMA = 0.03
 _PARAMETER_SIGMA = 0.15
-# Memory's margins: the allocator's slack, then shares of the whole and of what was extrapolated.
-_SLACK_BYTES = 6 << 20
-_MEMORY_MARGIN = 0.01
-_EXTRAPOLATED_MARGIN = 0.015
 _DISTURBED_SHARE = 0.1
 
 
@@ -53,13 +52,6 @@ def _piece(term: Term, costs: UnitCosts, shape: Shape, distance: float) -> _Piec
     return _Piece(term, unit.wall_seconds * units, unit.cpu_seconds * units, unit.sigma, shared)
 
 
-def _more_loaded_bytes(algorithm: Algorithm, shape: Shape, costs: UnitCosts) -> float:
-    """How much more the loaded table holds than the loaded sample."""
-    sample = costs.sample
-    ratings = costs.loaded.kept_bytes / sample.ratings * (shape.ratings - sample.ratings)
-    return ratings + algorithm.entity_bytes(shape) - algorithm.entity_bytes(sample)
-
-
 def _pieces(
     algorithm: Algorithm, workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
 ) -> list[_Piece] | None:
@@ -72,13 +64,14 @@ def _pieces(
         *algorithm.terms(workload.params, shape),
     ]
     terms = [term for term in {term.name: term for term in listed}.values() if term.units]
+    terms = [term for term in terms if costs.sliced or term.phase != "fit"]
     if distance is None or any(term.name not in costs.units for term in terms):
         return None
     if "pages" in costs.units:
-        beyond = max(0.0, _more_loaded_bytes(algorithm, shape, costs))
+        beyond = max(0.0, memory.more_loaded_bytes(algorithm, shape, costs))
         terms.append(Term("pages", beyond, loading, "load", drifts=False))
     repeats = float(workload.fits)
-    if costs.whole_fit:
+    if costs.whole_fit and costs.sliced:
         # The whole fit was timed, so the slices only say how it divides among the terms.
         whole_shape, whole_seconds = costs.whole_fit
         sliced = algorithm.terms(evidence.params, whole_shape)
@@ -98,41 +91,15 @@ def _times(pieces: Sequence[_Piece], costs: UnitCosts) -> tuple[Estimate, Estima
     return factors.scaled(wall), factors.scaled(sum(piece.cpu_seconds for piece in pieces))
 
 
-def _bounded(expected: float, extrapolated_bytes: float, folds: float) -> Estimate:
-    carried = abs(extrapolated_bytes) * _EXTRAPOLATED_MARGIN * (1 + abs(folds))
-    margin = _SLACK_BYTES + _MEMORY_MARGIN * expected + carried
-    return Estimate(expected, max(0.0, expected - margin), expected + margin)
-
-
-def _memory(
-    algorithm: Algorithm, workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
-) -> tuple[Estimate, Estimate]:
-    """The peaks by the end of loading and of fitting."""
-    sample, loaded = costs.sample, costs.loaded
-    more = _more_loaded_bytes(algorithm, shape, costs)
-    load = max(loaded.peak_bytes + more, costs.start_bytes)
-    fit = algorithm.allocated_bytes(workload.params, shape)
-    if costs.fitted_bytes:
-        # What the formulas miss at the sample's size, such as the library's code, is carried over.
-        fit += (
-            costs.fitted_bytes
-            - loaded.peak_bytes
-            - algorithm.allocated_bytes(evidence.params, sample)
-        )
-    fit = max(fit, 0.0)
-    if workload.fits > 1:
-        fit += algorithm.model_bytes(workload.params, shape)
-    folds = math.log(shape.ratings / sample.ratings)
-    return _bounded(load, more, folds), _bounded(load + fit, more, folds)
-
-
-def _reason(
-    pieces: Sequence[_Piece] | None, allocations: Sequence[Allocation], costs: UnitCosts
-) -> str:
-    largest = max(allocations)
-    memory = f"most memory ({format_size(largest.size_bytes)})"
+def _reason(pieces: Sequence[_Piece] | None, largest: Allocation, costs: UnitCosts) -> str:
+    held = f"most memory ({format_size(largest.size_bytes)})"
     if pieces is None:
-        return f"The trials don't tell these parameters' time, and {memory} goes to {largest.text}."
+        return f"The trials don't tell these parameters' time, and {held} goes to {largest.text}."
+    if not costs.sliced:
+        return (
+            "This version of the library can't be timed in slices, so the time comes from whole "
+            f"fits of up to {costs.sample.ratings:,} ratings, and {held} goes to {largest.text}."
+        )
     seconds: dict[str, float] = {}
     for piece in pieces:
         seconds[piece.term.text] = seconds.get(piece.term.text, 0.0) + piece.wall_seconds
@@ -140,32 +107,44 @@ def _reason(
     time = f"Most time ({format_duration(seconds[longest])})"
     disturbed = "; other load disturbed the trials" if costs.waited_share > _DISTURBED_SHARE else ""
     if largest.text in longest:
-        return f"{time} and {memory} go to {longest}{disturbed}."
-    return f"{time} goes to {longest}, and {memory} to {largest.text}{disturbed}."
+        return f"{time} and {held} go to {longest}{disturbed}."
+    return f"{time} goes to {longest}, and {held} to {largest.text}{disturbed}."
 
 
-def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+def _sum(one: Estimate, other: Estimate) -> Estimate:
+    return Estimate(one.expected + other.expected, one.low + other.low, one.high + other.high)
+
+
+def _cost(workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts) -> Cost:
     algorithm = algorithms.find(str(workload.algorithm))
-    costs = unit_costs(evidence.trials, evidence.table_shape.ratings)
-    pieces = _pieces(algorithm, workload, shape, evidence, costs)
-    load_bytes, peak_bytes = _memory(algorithm, workload, shape, evidence, costs)
+    whole_fits = None if costs.sliced else fit_time(algorithm, workload, shape, evidence)
+    is_timed = costs.sliced or whole_fits
+    pieces = _pieces(algorithm, workload, shape, evidence, costs) if is_timed else None
+    peaks = memory.peaks(algorithm, workload, shape, evidence, costs)
 
     def times(*phases: str) -> tuple[Estimate | None, Estimate | None]:
         if pieces is None:
             return None, None
-        return _times([piece for piece in pieces if piece.term.phase in phases], costs)
+        wall, cpu = _times([piece for piece in pieces if piece.term.phase in phases], costs)
+        if whole_fits and "fit" in phases:
+            return _sum(wall, whole_fits[0]), _sum(cpu, whole_fits[1])
+        return wall, cpu
 
-    peaks = {"start": _bounded(costs.start_bytes, 0, 0), "load": load_bytes, "fit": peak_bytes}
-    allocations = [
-        *algorithm.allocations(workload.params, shape),
-        Allocation(
-            load_bytes.expected - costs.start_bytes, f"the {shape.ratings:,} loaded ratings"
-        ),
-        Allocation(costs.start_bytes, "Python and its libraries"),
-    ]
+    by_phase = {"start": peaks.start, "load": peaks.load, "fit": peaks.fit}
     return Cost(
-        _reason(pieces, allocations, costs),
-        *times(*peaks),
-        memory_bytes=peak_bytes,
-        phases=tuple(Phase(name, *times(name), peak) for name, peak in peaks.items()),
+        _reason(pieces, peaks.largest, costs) + peaks.note,
+        *times(*by_phase),
+        memory_bytes=peaks.fit,
+        phases=tuple(Phase(name, *times(name), peak) for name, peak in by_phase.items()),
     )
+
+
+def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+    costs = unit_costs(evidence.trials, evidence.table_shape.ratings)
+    cost = _cost(workload, shape, evidence, costs)
+    split = memory.with_split_ids(shape, costs)
+    if cost.time_seconds and split != shape:
+        worst = _cost(workload, split, evidence, costs).time_seconds or cost.time_seconds
+        high = max(cost.time_seconds.high, worst.high)
+        return replace(cost, time_seconds=replace(cost.time_seconds, high=high))
+    return cost

@@ -38,6 +38,10 @@ class UnitCosts:
     waited_share: float
     """The part of the largest trial's time that other load took."""
     table_ratings: int
+    sizes: Mapping[str, Measure]
+    """The latest measure of each name, for what it says of memory."""
+    sliced: bool
+    """Whether any trial timed slices, which tell the terms of a fit apart."""
 
     def _walked(self, walks: Sequence[str], suffix: str = "") -> float:
         """The walks' mean time, or 0 where they weren't timed."""
@@ -91,9 +95,13 @@ def _unit_cost(name: str, trials: Sequence[Trial]) -> UnitCost:
     return UnitCost(wall, cpu, sigma, large.shape.ratings, slope)
 
 
+def timed_trials(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.outcome == "done" and trial.measured("release")]
+
+
 @functools.lru_cache(maxsize=64)
 def unit_costs(trials: tuple[Trial, ...], table_ratings: int) -> UnitCosts:
-    timed = [trial for trial in trials if trial.outcome == "done" and trial.measured("release")]
+    timed = timed_trials(trials)
     largest = timed[-1]
     names = {each.name for trial in timed for each in trial.measures}
     whole = largest.measured("fit")
@@ -108,4 +116,6 @@ def unit_costs(trials: tuple[Trial, ...], table_ratings: int) -> UnitCosts:
         whole_fit=(largest.shape, _own_seconds(whole[0])) if whole else None,
         waited_share=sum(each.waited_seconds for each in largest.measures) / wall,
         table_ratings=table_ratings,
+        sizes={each.name: each for trial in timed for each in trial.measures},
+        sliced=any(not trial.measured("fit") for trial in timed),
     )

@@ -48,7 +48,7 @@ class RowSampler:
         return self._source.fetch(spec, lambda batches: self._write(spec, batches))
 
     def _write(self, spec: SampleSpec, batches: Iterable[Rows]) -> Sample:
-        tally = Tally()
+        tally, native_bytes = Tally(), []
 
         def counted() -> Iterator[Rows]:
             for rows in exactly(batches, spec, self._source.shape):
@@ -56,6 +56,8 @@ class RowSampler:
                 tally.add(
                     rows.tagged(*((ids.tags + 1).view(np.uint64) for ids in (rows.user, rows.item)))
                 )
+                if spec.native:
+                    native_bytes.append(rows.extras["native"].nbytes)
                 yield rows
 
         try:
@@ -65,7 +67,7 @@ class RowSampler:
             raise WhiteboxError(f"can't write a sample in {self._folder}: {error}") from None
         for written in folder.rglob("*"):
             written.chmod(0o700 if written.is_dir() else 0o600)
-        return Sample(path, tally.shape(), spec)
+        return Sample(path, tally.shape(), spec, sum(native_bytes) / max(tally.ratings, 1))
 
 
 def write_clean(batches: Iterable[Rows], folder: Path) -> Path:

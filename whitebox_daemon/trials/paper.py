@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from scipy.special import stdtrit
 
 from whitebox_daemon.trials.runner import LONGEST_SECONDS, Runner
-from whitebox_daemon.trials.sizing import fits_cap
+from whitebox_daemon.trials.sizing import fits_cap, is_past_limit
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Trial
 
@@ -40,11 +40,11 @@ def train_on(
         "accuracy_threshold": runner.workload.trials.accuracy_threshold,
         "quantiles": stdtrit(range(1, MOST_REPEATS), (1 + CONFIDENCE) / 2).tolist(),
     }
-    runner.sampler.reserve(specs[-1])
-    trials = []
+    runner.reserve(specs[-1])
+    trials: list[Trial] = []
     for index, spec in enumerate(specs):
         runner.progress(f"sample {index + 1} of {len(specs)}: {spec.user_share:.1%} of the users")
-        sample = runner.sampler.draw(spec)
+        sample = runner.draw(spec)
         left = kill_seconds - runner.spent_seconds
         if left <= 0:
             break
@@ -52,13 +52,17 @@ def train_on(
             # The worker's clock misses its start and exit, so repeats stay well short of the kill.
             spare = min(budget_seconds - runner.spent_seconds, left / 2)
             options["seconds"] = spare * _portion(specs[index:])
+            options["check"] = all(trial.outcome != "done" for trial in trials)
             trials.append(runner.run_worker(sample, "paper", options, left))
             if trials[-1].outcome in ("timed_out", "out_of_memory"):
+                runner.unfinished = True
                 break
     return tuple(trials)
 
 
 def run_trials(runner: Runner) -> tuple[Trial, ...]:
+    if is_past_limit(runner):
+        return ()
     limits = runner.workload.trials
     upper = limits.upper_share
     while not fits_cap(runner, nested_spec(upper)):

@@ -12,8 +12,9 @@ from whitebox_daemon import worker
 from whitebox_daemon.trials import process
 from whitebox_daemon.trials.failure import explain_failure
 from whitebox_daemon.values.cost import Cost
+from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.neighbors import study_from
-from whitebox_daemon.values.table import Sample, Sampler, Shape
+from whitebox_daemon.values.table import Sample, Sampler, SampleSpec, Shape, Storage, UnevenParts
 from whitebox_daemon.values.trial import Evidence, Measure, Reference, Trial
 from whitebox_daemon.values.workload import Workload
 
@@ -23,6 +24,8 @@ Predict = Callable[[Workload, Shape, Evidence | None], Cost]
 BASE_SECONDS = 3.5
 RETRAIN_SHARE = 0.045
 LONGEST_SECONDS = 480.0
+_CLEAN_CSV = Storage("delimited", 3, (0, 1, 2), skip_lines=1)
+_CLEAN_PARQUET = Storage("parquet", 3, ("user", "item", "rating"))
 
 
 class Interrupted(Exception):
@@ -31,7 +34,8 @@ class Interrupted(Exception):
 
 def worker_command(workload: Workload, result: Path) -> list[str]:
     main = Path(worker.__file__).with_name("main.py")
-    arguments = [main, workload.algorithm, workload.loader, time.monotonic(), result]
+    params = json.dumps(workload.params)
+    arguments = [main, workload.algorithm, params, workload.loader, time.monotonic(), result]
     return [workload.interpreter, *map(str, arguments)]
 
 
@@ -55,6 +59,8 @@ class Runner:
 
     def __post_init__(self) -> None:
         self._started = time.monotonic()
+        self.storage = self.shape.storage if self.workload.loader == "pandas" else None
+        """The table's own, for as long as samples can keep it."""
         limits = [self.workload.quota.memory_bytes, process.available_bytes() // 2]
         default_cap = min(limit for limit in limits if limit is not None)
         self.memory_cap_bytes: int = self.workload.trials.memory_cap_bytes or default_cap
@@ -81,6 +87,23 @@ class Runner:
         if reason := self.interrupted():
             raise Interrupted(reason)
 
+    def _in_own_format[Result](
+        self, use: Callable[[SampleSpec], Result], spec: SampleSpec
+    ) -> Result:
+        if self.storage:
+            try:
+                return use(dataclasses.replace(spec, native=True))
+            except UnevenParts:
+                self.storage = None
+        return use(spec)
+
+    def reserve(self, spec: SampleSpec) -> None:
+        self._in_own_format(self.sampler.reserve, spec)
+
+    def draw(self, spec: SampleSpec) -> Sample:
+        """For a built-in algorithm, which loads the table's own format where pandas reads it."""
+        return self._in_own_format(self.sampler.draw, spec)
+
     def run_worker(
         self,
         sample: Sample | Callable[[], Sample],
@@ -92,6 +115,22 @@ class Runner:
 
         A sample given as a function is drawn while the worker imports its libraries.
         """
+        trial, drawn = self._run(sample, mode, options, seconds)
+        has_read = trial.measured("read_buffer")
+        if drawn.spec.native and trial.outcome == "failed" and trial.measures and not has_read:
+            # The retrain must have a loader of its own, and three clean columns stand in for it.
+            self.storage = None
+            clean = self.sampler.draw(dataclasses.replace(drawn.spec, native=False))
+            return self._run(clean, mode, options, seconds)[0]
+        return trial
+
+    def _run(
+        self,
+        sample: Sample | Callable[[], Sample],
+        mode: str,
+        options: Mapping[str, Any],
+        seconds: float,
+    ) -> tuple[Trial, Sample]:
         self.give_way()
         workload = self.workload
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
@@ -113,16 +152,20 @@ class Runner:
             lines = [json.loads(line) for line in result.read_text().split("\n")[:-1]]
         if finished.outcome == "interrupted":
             raise Interrupted(finished.error)
-        return self._trial(drawn.shape, finished, lines, ended)
+        return self._trial(drawn.shape, finished, lines, ended), drawn
 
     def _job(self, sample: Sample, mode: str, options: Mapping[str, Any]) -> str:
+        clean = _CLEAN_PARQUET if sample.path.suffix == ".parquet" else _CLEAN_CSV
+        storage = self.shape.storage if sample.spec.native else None
         job = {
             "mode": mode,
             "options": options,
             "path": str(sample.path),
             "shape": dataclasses.asdict(sample.shape),
             "table": dataclasses.asdict(self.shape),
-            "params": self.workload.params,
+            "storage": dataclasses.asdict(storage or clean),
+            "row_bytes": sample.row_bytes
+            or sample.path.stat().st_size / max(sample.shape.ratings, 1),
             "memory_cap_bytes": self.memory_cap_bytes,
         }
         return json.dumps(job)
@@ -132,6 +175,13 @@ class Runner:
     ) -> Trial:
         measures = [Measure(**line["measure"]) for line in lines if "measure" in line]
         notes = {name: value for line in lines for name, value in line.items()}
+        if "refusal" in notes:
+            raise WhiteboxError(notes["refusal"])
+        fitted = any(each.name == "fit" for each in measures)
+        if finished.outcome == "timed_out" and "fitting" in notes and not fitted:
+            seconds = ended - notes["fitting"]
+            waited = min(finished.waited_seconds, seconds)
+            measures.append(Measure("unfinished_fit", 1, seconds, waited_seconds=waited))
         if "ended" in notes:
             exit_seconds = ended - notes["ended"]
             measures.append(Measure("exit", 1, exit_seconds, exit_seconds))

@@ -4,8 +4,10 @@ A trial loads a sample that keeps one whole side of the table and times slices o
 The pilot tells what that costs, and with the large trial how unit costs move with size.
 """
 
+import time
 from dataclasses import dataclass, replace
 
+from whitebox_daemon.trials import sizing, whole_fits
 from whitebox_daemon.trials.runner import Runner
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.table import Sample, SampleSpec
@@ -17,8 +19,9 @@ _PILOT_RATINGS = 60_000
 _PILOT_SLICE_SECONDS = 0.08
 # Fetched with the pilot's sample. Only a larger sample needs another pass over the table.
 _RESERVED_RATINGS = 1_500_000
+_RESERVED_BYTES = 256 << 20
 _FEWEST_ENTITIES = 30
-# Far above what any loader needs, for planning before anything is measured.
+# Far above what any loader needs for three clean columns, for planning before anything is measured.
 _PILOT_BYTES_A_RATING = 4_000
 _CAP_MARGIN = 0.85
 _SLICE_SHARE = 0.3
@@ -45,6 +48,7 @@ class _Planner:
         self.params = self.runner.workload.params
         self.side = self.algorithm.sampled_side(self.params)
         self.trials: list[Trial] = []
+        self.drawing_seconds = 0.0
 
     def spec(self, ratings: float, side: str) -> SampleSpec:
         """About this many ratings, from a part of `side` and, if it can, all of the other."""
@@ -56,12 +60,12 @@ class _Planner:
 
     def draw(self, spec: SampleSpec, spare_bytes: float) -> Sample:
         """Thin both sides until the trainer's own allocations fit beside the loaded sample."""
-        sample = self.runner.sampler.draw(spec)
+        sample = self.runner.draw(spec)
         if not sample.shape.ratings:
-            return self.runner.sampler.draw(replace(spec, user_share=1.0, item_share=1.0))
+            return self.runner.draw(replace(spec, user_share=1.0, item_share=1.0))
         while self.algorithm.slice_bytes(self.params, sample.shape) > spare_bytes:
             spec = replace(spec, user_share=spec.user_share / 2, item_share=spec.item_share / 2)
-            smaller = self.runner.sampler.draw(spec)
+            smaller = self.runner.draw(spec)
             if not smaller.shape.ratings:
                 break
             sample = smaller
@@ -74,17 +78,28 @@ class _Planner:
 
         def draw() -> Sample:
             if not self.trials:
-                runner.sampler.reserve(self.spec(_RESERVED_RATINGS, self.side))
-            return self.draw(spec, spare_bytes)
+                held = _RESERVED_BYTES / max(sizing.row_bytes(runner), 1.0)
+                runner.reserve(self.spec(min(_RESERVED_RATINGS, held), self.side))
+            started = time.monotonic()
+            sample = self.draw(spec, spare_bytes)
+            self.drawing_seconds = time.monotonic() - started
+            return sample
 
         budget = runner.workload.trials.budget_seconds
         limit = budget - runner.spent_seconds if budget else _PATIENCE_SECONDS + 10 * seconds
-        self.trials.append(runner.run_worker(draw, mode, {"seconds": seconds}, max(limit, 0.0)))
+        checked = any(trial.outcome == "done" for trial in self.trials)
+        options = {"seconds": seconds, "check": not checked}
+        self.trials.append(runner.run_worker(draw, mode, options, max(limit, 0.0)))
         return self.trials[-1]
+
+    @property
+    def pilot_ratings(self) -> float:
+        each_bytes = _PILOT_BYTES_A_RATING + 2 * sizing.parsing_bytes(self.runner)
+        return min(_PILOT_RATINGS, self.runner.memory_cap_bytes / each_bytes)
 
     def run_pilot(self) -> Trial:
         cap = self.runner.memory_cap_bytes
-        ratings = min(_PILOT_RATINGS, cap / _PILOT_BYTES_A_RATING)
+        ratings = self.pilot_ratings
 
         def run(ratings: float, side: str) -> Trial:
             return self.run("slices", self.spec(ratings, side), cap / 4, _PILOT_SLICE_SECONDS)
@@ -126,7 +141,19 @@ class _Planner:
         room = max(0.0, _CAP_MARGIN * self.runner.memory_cap_bytes - loaded.peak_bytes)
         trainer = min(room / 2, self.algorithm.slice_bytes(self.params, self.runner.shape))
         trainer = max(trainer, room / 10)
-        return pilot.shape.ratings + (room - trainer) / each_bytes, trainer
+        more = min((room - trainer) / each_bytes, self.more_parsed(pilot))
+        return pilot.shape.ratings + more, trainer
+
+    def more_parsed(self, pilot: Trial) -> float:
+        """How many more rows than the pilot's can be parsed under the cap."""
+        if not pilot.measured("read_buffer"):
+            return self.runner.shape.ratings
+        buffer, rows = pilot.measured("read_buffer")[0], pilot.shape.ratings
+        growing = pilot.measured("read_growing")[0].kept_bytes / rows
+        buffered = buffer.kept_bytes / min(rows, buffer.units)
+        room = max(0.0, _CAP_MARGIN * self.runner.memory_cap_bytes - buffer.peak_bytes)
+        filling = buffered * max(0.0, buffer.units - rows)
+        return max(room / (growing + buffered), (room - filling) / growing)
 
     def run_main(self, pilot: Trial) -> None:
         runner, table = self.runner, self.runner.shape
@@ -148,10 +175,18 @@ class _Planner:
         if cost.time_seconds.expected <= left and cost.memory_bytes.high <= known_bytes:
             self.run("whole", SampleSpec(), runner.memory_cap_bytes, left)
             return
-        left -= sum(each.wall_seconds for each in pilot.measures if each.name in ("start", "exit"))
+        start_seconds = sum(
+            each.wall_seconds for each in pilot.measures if each.name in ("start", "exit")
+        )
+        left -= start_seconds
         by_memory, spare_bytes = self.most_ratings(pilot)
         each_seconds = self.seconds_a_rating(pilot)
-        by_time = left * (1 - _SLICE_SHARE) / each_seconds
+        loading_seconds = left * (1 - _SLICE_SHARE)
+        # The sample is written while the worker starts, and wide or packed rows take longer.
+        with_drawing = each_seconds + self.drawing_seconds / pilot.shape.ratings
+        by_time = min(
+            loading_seconds / each_seconds, (loading_seconds + start_seconds) / with_drawing
+        )
         # Loading all of the table makes its time and memory exact, which is worth a stretch.
         ratings = min(by_memory, table.ratings if table.ratings < 1.3 * by_time else by_time)
         seconds = max(_SLICE_SHARE * left, min(left - ratings * each_seconds, 0.6 * left))
@@ -160,10 +195,27 @@ class _Planner:
         if self.trials[-1].outcome == "done" and self.trials[-1].measured("suspect"):
             self.run("vet", self.spec(ratings, self.other_side), runner.memory_cap_bytes, seconds)
 
+    def run_whole_fits(self) -> None:
+        """After slices crashed. If a whole fit fails on such a sample too, so would a retrain."""
+        spec = self.spec(self.pilot_ratings, self.algorithm.sampled_side(self.params))
+        if sizing.fits_cap(self.runner, spec):
+            same = whole_fits.fit_whole(self.runner, spec, check=True)
+            if same.outcome != "done" or same.shape.ratings == self.runner.shape.ratings:
+                self.trials = [same]
+                return
+        self.trials = whole_fits.run_trials(self.runner)
+
 
 def run_trials(runner: Runner) -> tuple[Trial, ...]:
+    if sizing.is_past_limit(runner):
+        return ()
     planner = _Planner(runner)
     pilot = planner.run_pilot()
-    if pilot.outcome == "done":
+    if pilot.measured("unknown_version"):
+        planner.trials = whole_fits.run_trials(runner)
+    elif pilot.outcome == "failed" and pilot.measured("loaded"):
+        planner.run_whole_fits()
+    elif pilot.outcome == "done":
         planner.run_main(pilot)
+    runner.unfinished = planner.trials[-1].outcome in ("timed_out", "out_of_memory")
     return tuple(planner.trials)

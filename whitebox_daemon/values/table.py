@@ -4,6 +4,54 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from whitebox_daemon.values.errors import WhiteboxError
+
+# A table's rows count as the same while their width stays within these factors, and a few bytes.
+_WIDER_FACTOR = 1.2
+_NARROWER_FACTOR = 2
+_SPARE_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How a table's files hold its rows, which decides what loading them costs."""
+
+    kind: Literal["delimited", "jsonlines", "parquet"]
+    columns: int
+    labels: tuple[int | str, int | str, int | str | None]
+    """Of the user, item and rating: positions in delimited text, and otherwise names."""
+    separator: str = ","
+    skip_lines: int = 0
+    encoding: str = "utf-8"
+    packing: str | None = None
+    row_bytes: float = 0.0
+    """As stored, and so compressed where the files are."""
+    part_share: float = 1.0
+    """The largest file's share of the table's bytes."""
+
+    @property
+    def form(self) -> object:
+        return (
+            self.kind,
+            self.columns,
+            self.labels,
+            self.separator,
+            self.packing,
+            self.part_share < 1,
+        )
+
+    def is_like(self, other: Storage) -> bool:
+        least, most = other.row_bytes / _NARROWER_FACTOR, other.row_bytes * _WIDER_FACTOR
+        as_wide = least - _SPARE_BYTES <= self.row_bytes <= most + _SPARE_BYTES
+        return self.form == other.form and as_wide
+
+    def is_no_lighter_than(self, other: Storage) -> bool:
+        """No format is cheaper to load than plain delimited text with as many columns."""
+        if self.form == other.form:
+            return self.row_bytes + _SPARE_BYTES >= other.row_bytes
+        is_plain = other.kind == "delimited" and len(other.separator) == 1 and not other.packing
+        return is_plain and self.columns >= other.columns
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -21,16 +69,31 @@ class Shape:
     id_bytes: float = 0.0
     """Mean length, over ratings, of the user id plus the item id as text."""
     largest_user_degree: int = 0
+    storage: Storage | None = None
+    """None for a database, for a sample, and in a shape that was stored without it."""
 
     @property
     def density(self) -> float:
         return self.ratings / (self.users * self.items) if self.ratings else 0.0
 
+    @property
+    def _text_ids(self) -> tuple[bool, bool]:
+        return self.largest_user_id is None, self.largest_item_id is None
+
     def has_ids_like(self, other: Shape) -> bool:
-        """Loading costs follow the ids' type and, where they are text, their length."""
-        mine = (self.largest_user_id is None, self.largest_item_id is None)
-        theirs = (other.largest_user_id is None, other.largest_item_id is None)
-        return mine == theirs and not (any(mine) and self.id_bytes > other.id_bytes + 4)
+        """Loading costs follow the ids' type, the length of text ids, and how rows are stored."""
+        if self.storage and other.storage and not self.storage.is_like(other.storage):
+            return False
+        is_longer = any(self._text_ids) and self.id_bytes > other.id_bytes + _SPARE_BYTES
+        return self._text_ids == other._text_ids and not is_longer
+
+    def is_no_lighter_than(self, other: Shape) -> bool:
+        """Whether a row takes at least as much to load as one of `other` does."""
+        if self.storage and other.storage and not self.storage.is_no_lighter_than(other.storage):
+            return False
+        pairs = zip(self._text_ids, other._text_ids, strict=True)
+        is_shorter = any(other._text_ids) and self.id_bytes + _SPARE_BYTES < other.id_bytes
+        return all(mine >= theirs for mine, theirs in pairs) and not is_shorter
 
 
 @dataclass(frozen=True)
@@ -52,7 +115,7 @@ class SampleSpec:
     """`even` spreads any share evenly along the degree ranking, which keeps the heavy tail."""
     seed: int = 0
     native: bool = False
-    """Keep the table's own columns and format, for a user's script. Otherwise the sample has the
+    """Keep the table's own columns and format. Otherwise the sample has the
     columns user, item and rating: as Parquet where the table is, and else as CSV with a header.
     """
     user_id_limit: int | None = None
@@ -69,6 +132,12 @@ class Sample:
     path: Path
     shape: Shape
     spec: SampleSpec
+    row_bytes: float = 0.0
+    """The mean size of a native sample's rows, unpacked."""
+
+
+class UnevenParts(WhiteboxError):
+    """The table's parts are laid out differently, so no sample can keep their format."""
 
 
 class Sampler(Protocol):

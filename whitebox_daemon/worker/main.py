@@ -1,4 +1,4 @@
-"""One trial: `python main.py ALGORITHM LOADER LAUNCHED RESULT_FILE`, then a job as input.
+"""One trial: `python main.py ALGORITHM PARAMS LOADER LAUNCHED RESULT_FILE`, then a job as input.
 
 The libraries are imported before the job is read, so that start-up overlaps drawing the sample.
 With no job, the worker only shows that they can be imported.
@@ -11,7 +11,7 @@ import types
 from pathlib import Path
 
 
-def main(algorithm_name: str, loader: str, launched: str, result_file: str) -> None:
+def main(algorithm_name: str, params: str, loader: str, launched: str, result_file: str) -> None:
     # Nothing of ours is installed here, and our file names must not hide the user's libraries.
     folder = str(Path(__file__).resolve().parent)
     sys.path[:] = [entry for entry in sys.path if entry != folder]
@@ -22,12 +22,17 @@ def main(algorithm_name: str, loader: str, launched: str, result_file: str) -> N
     algorithm = importlib.import_module("whitebox_worker.algorithms").find(algorithm_name)
     with meter.reporting():
         algorithm.import_libraries(loader)
+        refusal = algorithm.refusal(json.loads(params))
+        if refusal:
+            meter.write(refusal=refusal)
+            sys.exit(refusal)
         meter.record_start(float(launched))
         line = sys.stdin.readline()
         if not line:
             return
-        job = types.SimpleNamespace(**json.loads(line), loader=loader)
+        job = types.SimpleNamespace(**json.loads(line), params=json.loads(params), loader=loader)
         job.table = types.SimpleNamespace(**job.table)
+        job.storage = types.SimpleNamespace(**job.storage)
         job.shape = types.SimpleNamespace(**job.shape)
         importlib.import_module(f"whitebox_worker.modes.{job.mode}").run(algorithm, job, meter)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
@@ -54,6 +54,19 @@ def _status_bytes(field: str) -> int:
 
 def resident_bytes() -> int:
     return _status_bytes("VmRSS")
+
+
+def anonymous_bytes() -> int:
+    """Resident memory without the libraries' code, where the kernel tells the two apart."""
+    with suppress(IndexError):
+        return _status_bytes("RssAnon")
+    return resident_bytes()
+
+
+def reset_peak() -> None:
+    """Where the kernel refuses, later peaks are too high, which is the safe side."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
 
 
 def peak_bytes() -> int:

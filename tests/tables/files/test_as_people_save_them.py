@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -84,7 +85,7 @@ def test_every_form_gives_the_clean_answer(form, tmp_path):
         assert list(frame.itertuples(index=False)) == [row[:3] for row in ROWS]
         half = sampler.draw(SampleSpec(user_share=0.5, native=True))
         assert half.path.name == "ratings.dat"
-        assert opened(half.path).scan() == half.shape
+        assert replace(opened(half.path).scan(), storage=None) == half.shape
 
 
 @pytest.mark.parametrize(

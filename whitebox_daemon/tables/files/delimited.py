@@ -20,6 +20,7 @@ from whitebox_daemon.tables.files.records import Records, native_text
 from whitebox_daemon.tables.files.text import TextFile
 from whitebox_daemon.tables.rows import Rows
 from whitebox_daemon.tables.sampler import write_clean
+from whitebox_daemon.values.table import Storage
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class Delimited:
     @property
     def row_form(self) -> object:
         return self.layout.separator, self.chosen.positions(), len(self.chosen.names)
+
+    @property
+    def storage(self) -> Storage:
+        chosen, text = self.chosen, self.text
+        labels = chosen.user, chosen.item, chosen.rating
+        layout = self.layout.separator, self.skip_lines, text.encoding, text.packing
+        return Storage("delimited", len(chosen.names), labels, *layout)
 
     def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
         for block in self.text.blocks(

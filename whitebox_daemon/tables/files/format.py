@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from whitebox_daemon.tables.columns import Chosen
 from whitebox_daemon.tables.files.text import TextFile
 from whitebox_daemon.tables.rows import Checked, Rows
+from whitebox_daemon.values.table import Storage
 
 Extra = Literal["timestamp", "native"] | None
 Job = Callable[[], "Batch"]
@@ -18,6 +19,11 @@ class Batch:
     checked: Checked
     """Its first rejected row is given as a line, counted from 0 within the batch."""
     lines: int
+
+
+def named_labels(chosen: Chosen) -> tuple[str, str, str | None]:
+    rating = None if chosen.rating is None else chosen.names[chosen.rating]
+    return chosen.names[chosen.user], chosen.names[chosen.item], rating
 
 
 class Format(Protocol):
@@ -38,6 +44,10 @@ class Format(Protocol):
     @property
     def row_form(self) -> object:
         """Equal for files whose rows can stand in one file."""
+
+    @property
+    def storage(self) -> Storage:
+        """Without its sizes, which are the whole table's."""
 
     def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
         """Read in order; the jobs then run on any thread."""

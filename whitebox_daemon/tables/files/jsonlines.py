@@ -14,13 +14,14 @@ import numpy as np
 
 from whitebox_daemon.tables.arrays import coded, spelt
 from whitebox_daemon.tables.columns import Chosen, choose_columns
-from whitebox_daemon.tables.files.format import Batch, Extra, Job
+from whitebox_daemon.tables.files.format import Batch, Extra, Job, named_labels
 from whitebox_daemon.tables.files.records import Records, native_text
 from whitebox_daemon.tables.files.text import TextFile, after_last_line
 from whitebox_daemon.tables.rows import Rows
 from whitebox_daemon.tables.sampler import write_clean
 from whitebox_daemon.tables.settings import Columns
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import Storage
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
 
@@ -45,6 +46,11 @@ class JsonLines:
         names = list(dict.fromkeys(name for found in objects for name in found))
         rows = [[spelt(found.get(name)) for name in names] for found in objects]
         return cls(text, choose_columns(names, rows, wanted))
+
+    @property
+    def storage(self) -> Storage:
+        columns, labels, text = len(self.chosen.names), named_labels(self.chosen), self.text
+        return Storage("jsonlines", columns, labels, encoding=text.encoding, packing=text.packing)
 
     def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
         for block in self.text.blocks(start, stop, 0, after_last_line):

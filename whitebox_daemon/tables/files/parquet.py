@@ -12,11 +12,12 @@ import pyarrow.parquet as pq
 
 from whitebox_daemon.tables.arrays import to_arrow
 from whitebox_daemon.tables.columns import Chosen, choose_columns
-from whitebox_daemon.tables.files.format import Batch, Extra, Job
+from whitebox_daemon.tables.files.format import Batch, Extra, Job, named_labels
 from whitebox_daemon.tables.rows import Rows, check_rows
 from whitebox_daemon.tables.sampler import CLEAN_COLUMNS
 from whitebox_daemon.tables.settings import Columns
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import Storage
 
 _BATCH_ROWS = 1 << 18
 
@@ -32,6 +33,10 @@ class Parquet:
     @property
     def row_form(self) -> object:
         return self.chosen.names
+
+    @property
+    def storage(self) -> Storage:
+        return Storage("parquet", len(self.chosen.names), named_labels(self.chosen))
 
     @classmethod
     def recognize(cls, path: Path, wanted: Columns) -> Self:

@@ -22,7 +22,7 @@ from whitebox_daemon.tables.selection import candidates
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Reading
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.table import DatedShape, SampleSpec, Shape
+from whitebox_daemon.values.table import DatedShape, SampleSpec, Shape, UnevenParts
 
 _ATTEMPTS = 3
 
@@ -39,7 +39,7 @@ class Passes:
 
     @property
     def shape(self) -> Shape:
-        return self._scan.checkpoint.tally.shape() if self._scan else self.scan()
+        return self._scan.shape() if self._scan else self.scan()
 
     def reading(self) -> Reading:
         scan = self._scan or self._new_scan(checkpoint.Checkpoint())
@@ -57,7 +57,7 @@ class Passes:
     def scan(self) -> Shape:
         if self._scan and self._scan.parts != list_parts(self._path):
             self._scan = None
-        shape = self._consistently(lambda scan: scan.checkpoint.tally.shape())
+        shape = self._consistently(Scan.shape)
         share = self._settings.max_rejected_share
         refuse_if_too_many(shape.ratings, shape.rejected_rows, shape.first_rejected, share)
         return shape
@@ -70,8 +70,7 @@ class Passes:
             if not first or first.format.chosen.timestamp is None:
                 return ()
             batches = partial(self._ranked, scan, SampleSpec(), "timestamp")
-            shape = scan.checkpoint.tally.shape()
-            return backfill(batches, shape, points, self._settings.time_format)
+            return backfill(batches, scan.shape(), points, self._settings.time_format)
 
         return self._consistently(past)
 
@@ -180,7 +179,7 @@ def _require_alike(ready: Ready, first: Ready) -> None:
     """A native sample is one file, under the first part's header."""
     own, model = ready.format, first.format
     if own.row_form != model.row_form:
-        raise WhiteboxError(
+        raise UnevenParts(
             f"{ready.part.path} is laid out differently from {first.part.path}; "
             "a script's samples need the same separator and columns in every part"
         )

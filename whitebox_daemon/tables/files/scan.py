@@ -12,6 +12,7 @@ from whitebox_daemon.tables.files.text import LineTooLong, too_long
 from whitebox_daemon.tables.rejects import refuse_if_too_many
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import Shape
 
 _HOPELESS_ROWS = 100_000
 
@@ -41,6 +42,19 @@ class Scan:
             if ready := self.ready(part):
                 return ready
         return None
+
+    def shape(self) -> Shape:
+        """Of what has been counted."""
+        shape, first = self.checkpoint.tally.shape(), self.first()
+        if not (first and shape.ratings):
+            return shape
+        sizes = [counted.stop for counted in self.checkpoint.parts.values()]
+        storage = replace(
+            first.format.storage,
+            row_bytes=sum(sizes) / (shape.ratings + shape.rejected_rows),
+            part_share=max(sizes) / sum(sizes),
+        )
+        return replace(shape, storage=storage)
 
     def count(self) -> None:
         """Raises Rewritten if the checkpoint doesn't describe the start of these files."""

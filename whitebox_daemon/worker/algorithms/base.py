@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NamedTuple
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
 Params = Mapping[str, Any]
+
+LARGEST_INDEX = 2**31 - 1
+"""Of a library that counts in 32 bits."""
+_BEYOND_ONE_FIT = frozenset(
+    "n_jobs jobs workers n_workers num_workers processes pre_dispatch joblib_verbose "  # noqa: SIM905
+    "cv n_splits n_iter param_grid param_distributions measures refit "
+    "device gpu cuda use_gpu user_features item_features sample_weight".split()
+)
+"""Names from parameter searches, parallel jobs, GPUs and side features."""
+BY_COMMAND = "give your training script as command: instead"
 
 
 class Term(NamedTuple):
@@ -114,6 +125,10 @@ class Algorithm(ABC):
     """By dotted name."""
     distributions: tuple[str, ...]
     """The installed packages whose versions are part of the fingerprint."""
+    library: str
+    """The module that a retrain's script imports."""
+    sliced_versions: tuple[str, ...] | None = None
+    """The library's versions that slices are written for. None for our own code."""
     loaders: tuple[str, ...] = ("pandas",)
     repeats: tuple[str, ...] = ()
     """Options that only repeat the same work, as epochs do."""
@@ -129,10 +144,22 @@ class Algorithm(ABC):
     def check(self, params: Params) -> None:
         for name, value in flatten(params).items():
             option = self.options.get(name)
+            if option is None and _BEYOND_ONE_FIT.intersection(name.split(".")):
+                raise ValueError(
+                    f"{self.name} parameter {name} changes the cost in ways that the table doesn't "
+                    f"show; {BY_COMMAND}"
+                )
             if option is None:
                 raise unknown_name(f"{self.name} parameter", name, self.options)
             if not (option.accepts(value) or (value is None and option.default is None)):
-                raise ValueError(f"{self.name} parameter {name} is {value!r}, not {option.kind}")
+                search = f"; for a search, {BY_COMMAND}" if isinstance(value, list) else ""
+                raise ValueError(
+                    f"{self.name} parameter {name} is {value!r}, not {option.kind}{search}"
+                )
+
+    def limit_passed(self, params: Params, shape: Shape) -> str | None:
+        """A sentence naming a limit of the library itself, if the table passes one."""
+        return None
 
     def levers(self, params: Params) -> dict[str, int]:
         """The whole-number options that cost less when turned down, with their present values."""
@@ -172,6 +199,10 @@ class Algorithm(ABC):
     def allocated_bytes(self, params: Params, shape: Shape) -> float:
         return sum(each.size_bytes for each in self.allocations(params, shape))
 
+    def held_bytes(self, params: Params, shape: Shape) -> float:
+        """What `fit` asks for, even where it reuses room that loading has left."""
+        return sum(max(each.size_bytes, 0) for each in self.allocations(params, shape))
+
     def model_bytes(self, params: Params, shape: Shape) -> float:
         """The fitted model, which a script that fits again may still hold."""
         return self.allocated_bytes(params, shape)
@@ -183,6 +214,19 @@ class Algorithm(ABC):
     @abstractmethod
     def import_libraries(self, loader: str) -> None:
         """Import what a retrain's script imports before it reads the table."""
+
+    def refusal(self, params: Params) -> str | None:
+        """Why the retrain can't be forecast on this host, once the libraries are imported."""
+        return None
+
+    def knows_version(self) -> bool:
+        version = getattr(importlib.import_module(self.library), "__version__", "")
+        known = self.sliced_versions
+        return known is None or any(f"{version}.".startswith(f"{each}.") for each in known)
+
+    @abstractmethod
+    def prepare(self, frame: Any) -> Any:
+        """What `fit` takes, from a frame of user, item and rating."""
 
     @abstractmethod
     def load(self, job: Any, meter: Meter) -> Any:
@@ -215,17 +259,3 @@ class Algorithm(ABC):
 
     def vet(self, job: Any, data: Any) -> None:  # noqa: B027
         """Raise the trainer's own error if these ratings would make it fail."""
-
-
-def read_frame(job: Any) -> Any:
-    """The sample in pandas, with ids typed as they would be for the whole table."""
-    import pandas as pd
-
-    if job.path.endswith(".parquet"):
-        return pd.read_parquet(job.path)
-    as_text = {
-        column: str
-        for column, largest in (("user", "largest_user_id"), ("item", "largest_item_id"))
-        if getattr(job.table, largest) is None and getattr(job.shape, largest) is not None
-    }
-    return pd.read_csv(job.path, usecols=[0, 1, 2], dtype=as_text)

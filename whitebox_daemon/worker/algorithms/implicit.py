@@ -5,19 +5,20 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .base import Allocation, Option, Params, choice, count, flag, number
+from .base import BY_COMMAND, LARGEST_INDEX, Allocation, Option, Params, choice, count, flag, number
 from .matrix import ItemPairs, Loaded, copies, largest
 from .matrix_epochs import FactorModel, Train
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
+_NO_GPU = f"a GPU's cost isn't forecast, so set use_gpu=false or {BY_COMMAND}"
 _THREADS = {"num_threads": count(0, least=0)}
 _FACTOR_OPTIONS = {
     "factors": count(100),
     "regularization": number(0.01),
     "dtype": choice("float32", "float64"),
-    "use_gpu": Option(False, lambda value: value is False, "false; a GPU's cost isn't forecast"),
+    "use_gpu": Option(False, lambda value: value is False, f"false; {_NO_GPU}"),
     "random_state": count(None, least=0),
     **_THREADS,
 }
@@ -25,6 +26,7 @@ _FACTOR_OPTIONS = {
 
 class _Implicit:
     library = "implicit"
+    sliced_versions: tuple[str, ...] | None = ("0.7",)
     distributions: tuple[str, ...] = ("implicit", "numpy", "pandas", "pyarrow", "scipy")
 
 
@@ -33,6 +35,12 @@ class _Factors(_Implicit, FactorModel):
     repeats = ("iterations",)
     sizes = ("factors",)
     free = ("regularization", "learning_rate", "alpha", "random_state")
+    counts_in_32_bits = False
+
+    def refusal(self, params: Params) -> str | None:
+        if "use_gpu" in params or not importlib.import_module("implicit.gpu").HAS_CUDA:
+            return None
+        return f"{self.name} uses this host's GPU by default; {_NO_GPU}"
 
     def trainer(self, params: Params, matrix: Any) -> Train:
         build = getattr(importlib.import_module(self.module), self.name.partition(".")[2])
@@ -118,6 +126,15 @@ class ItemItem(_Implicit, ItemPairs):
         self.name, self.class_name = f"implicit.{class_name}", class_name
         self.options = {"K": count(20), **_THREADS, **options}
         self.weighs = class_name != "ItemItemRecommender"
+
+    def limit_passed(self, params: Params, shape: Shape) -> str | None:
+        each = self.settings(params)["K"]
+        if shape.items * each <= LARGEST_INDEX:
+            return super().limit_passed(params, shape)
+        return (
+            f"{self.name} keeps its neighbours under a 32-bit index, and {shape.items:,} items x "
+            f"K = {each:,} passes its limit of {LARGEST_INDEX:,}, so it would crash."
+        )
 
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         def lists(size_bytes: int) -> Allocation:

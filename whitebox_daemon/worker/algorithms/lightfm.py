@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
 _OF_FIT = ("epochs", "num_threads", "verbose")
-_UNSEEN = ("user_features", "item_features", "sample_weight")
 _OPTIONS = {
     "no_components": count(10),
     "loss": choice("logistic", "bpr", "warp", "warp-kos"),
@@ -37,6 +36,7 @@ class LightFM(FactorModel):
 
     name = "lightfm.LightFM"
     library = "lightfm"
+    sliced_versions = ("1.17",)
     distributions = (
         *("lightfm", "lightfm-next", "rectools-lightfm"),
         *("numpy", "pandas", "pyarrow", "scipy"),
@@ -45,15 +45,6 @@ class LightFM(FactorModel):
     repeats = ("epochs",)
     sizes = ("no_components",)
     free = ("random_state", "verbose")
-
-    def check(self, params: Params) -> None:
-        for name in _UNSEEN:
-            if name in params:
-                raise ValueError(
-                    f"{self.name} parameter {name} changes the cost in ways that the table doesn't "
-                    "show; give your training script as command: instead"
-                )
-        super().check(params)
 
     def stages(self, params: Params) -> tuple[int, ...]:
         """As WARP learns, it draws more items to find one out of order, and updates less often."""

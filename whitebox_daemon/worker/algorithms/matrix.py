@@ -8,7 +8,8 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from ..meter import Meter, Span, now, since
-from .base import Algorithm, Allocation, Params, Term, read_frame
+from ..reading import read_sample
+from .base import LARGEST_INDEX, Algorithm, Allocation, Params, Term
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
@@ -71,8 +72,15 @@ def record_growth(
 
 
 class MatrixAlgorithm(Algorithm):
-    library: str
-    """The module that a retrain's script imports."""
+    counts_in_32_bits = True
+
+    def limit_passed(self, params: Params, shape: Shape) -> str | None:
+        if not self.counts_in_32_bits or shape.ratings <= LARGEST_INDEX:
+            return None
+        return (
+            f"{self.name} takes 32-bit indices, and {shape.ratings:,} ratings pass its limit of "
+            f"{LARGEST_INDEX:,}."
+        )
 
     def terms(self, params: Params, shape: Shape) -> list[Term]:
         text = f"loading {shape.ratings:,} ratings"
@@ -105,19 +113,23 @@ class MatrixAlgorithm(Algorithm):
             hint = "pip install 'whitebox-daemon[topn]'"
             raise ImportError(f"{error}; {self.name} needs the topn extra: {hint}") from error
 
-    def load(self, job: Any, meter: Meter) -> Loaded:
+    def prepare(self, frame: Any) -> Loaded:
         import pandas as pd
         from scipy import sparse
 
-        ratings = job.shape.ratings
-        with meter.measuring("read", ratings):
-            frame = read_frame(job)
+        codes = tuple(pd.factorize(frame.iloc[:, column])[0] for column in (0, 1))
+        return Loaded(
+            frame, codes, sparse.csr_matrix((frame.iloc[:, 2].to_numpy("float32"), codes))
+        )
+
+    def load(self, job: Any, meter: Meter) -> Loaded:
+        ratings, read = job.shape.ratings, read_sample(job, meter)
+        meter.record("read", ratings, read.span)
         with meter.measuring("index", ratings):
-            codes = tuple(pd.factorize(frame.iloc[:, column])[0] for column in (0, 1))
-            matrix = sparse.csr_matrix((frame.iloc[:, 2].to_numpy("float32"), codes))
-        kept_bytes = frame.memory_usage(deep=True).sum() + (_KEPT_BYTES + _PASSING_BYTES) * ratings
-        meter.record("loaded", ratings, kept_bytes=float(kept_bytes))
-        return Loaded(frame, codes, matrix)
+            loaded = self.prepare(read.frame)
+        kept_bytes = read.kept_bytes + (_KEPT_BYTES + _PASSING_BYTES) * ratings
+        meter.record("loaded", ratings, kept_bytes=kept_bytes)
+        return loaded._replace(frame=read)
 
 
 class ItemPairs(MatrixAlgorithm):

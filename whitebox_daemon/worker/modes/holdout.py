@@ -10,8 +10,7 @@ import math
 import time
 from typing import Any
 
-from ..algorithms.base import Algorithm, read_frame
-from ..algorithms.surprise.loading import Loaded, dataset_of
+from ..algorithms.base import Algorithm
 from ..meter import Meter
 
 _FOLDS = 5
@@ -23,6 +22,16 @@ _SWEEPS = 4
 _MOST_SCORED = 20_000
 _FEWEST_SCORED = 2_000
 _SCORING_SECONDS = 0.5
+
+
+def _read(job: Any) -> Any:
+    """Ids have one type in every sample of a table, so that they hash alike."""
+    import pandas as pd
+
+    if job.path.endswith(".parquet"):
+        return pd.read_parquet(job.path)
+    sides = {"user": job.table.largest_user_id, "item": job.table.largest_item_id}
+    return pd.read_csv(job.path, dtype={side: str for side in sides if sides[side] is None})
 
 
 def _splits(frame: Any, count: int) -> list[tuple[Any, Any]]:
@@ -80,7 +89,7 @@ def _squared_errors(model: Any, held: Any) -> Any:
 def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     import numpy as np
 
-    frame = read_frame(job)
+    frame = _read(job)
     splits = _splits(frame, min(_FOLDS, math.ceil(_STEADY_RATINGS / max(len(frame), 1))))
     fold_errors, thinness = zip(*(_reference(frame, *split) for split in splits))
     mean_error = np.concatenate(fold_errors).mean()
@@ -90,8 +99,7 @@ def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
         # Surprise draws from NumPy's global generator unless it is given a `random_state`.
         np.random.seed(job.options["seed"] % 2**32)
         with meter.measuring("fit"):
-            dataset = dataset_of(frame.iloc[train])
-            model = algorithm.fit(job.params, Loaded(dataset, dataset.build_full_trainset()))
+            model = algorithm.fit(job.params, algorithm.prepare(frame.iloc[train]))
         errors = _squared_errors(model, frame.iloc[held[:_MOST_SCORED]])
         # The two models miss on much the same ratings, so a few of them give the gap well.
         gaps = errors - fold_errors[0][: len(errors)]

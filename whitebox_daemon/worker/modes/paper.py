@@ -12,6 +12,7 @@ import time
 from typing import Any, Sequence
 
 from ..algorithms.base import Algorithm
+from ..formula_check import check_formulas
 from ..meter import Meter
 
 
@@ -28,6 +29,7 @@ def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     options = job.options
     deadline = time.monotonic() + options["seconds"]
     data = algorithm.load(job, meter)
+    meter.write(fitting=time.monotonic())
     seconds: list[float] = []
     while not is_settled(seconds, options["accuracy_threshold"], options["quantiles"]):
         started = time.monotonic()
@@ -38,3 +40,5 @@ def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
         seconds.append(time.monotonic() - started)
     with meter.measuring("release", job.shape.ratings):
         del data
+    if job.options.get("check"):
+        check_formulas(algorithm, job, meter)

@@ -47,6 +47,8 @@ def mean_allocation(shape: Shape) -> Allocation:
 
 class Surprise(Algorithm):
     distributions = ("scikit-surprise", "numpy", "pandas", "pyarrow")
+    library = "surprise"
+    sliced_versions = ("1.1.5",)
     loaders = ("pandas", "surprise")
 
     def __init__(self, class_name: str, options: Mapping[str, Option]) -> None:
@@ -78,6 +80,10 @@ class Surprise(Algorithm):
         if loader == "pandas":
             import pandas  # noqa: F401
         import surprise  # noqa: F401
+
+    def prepare(self, frame: Any) -> Loaded:
+        dataset = loading.dataset_of(frame)
+        return Loaded(dataset, dataset.build_full_trainset())
 
     def load(self, job: Any, meter: Meter) -> Loaded:
         return loading.load(job, meter)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...meter import Meter, resident_bytes
-from ..base import Term, read_frame
+from ...meter import Meter, now, resident_bytes, since
+from ...reading import read_sample
+from ..base import Term
 from .walks import BOTH_WALKS
 
 if TYPE_CHECKING:
@@ -16,10 +17,11 @@ _LIST_AND_ID_BYTES = 64 + 32 + 32
 
 
 class Loaded(NamedTuple):
-    """A retrain's script holds on to both, so a trial does too."""
+    """A retrain's script holds on to these, so a trial does too."""
 
     dataset: Any
     trainset: Any
+    read: Any = None
 
 
 def terms(shape: Shape) -> list[Term]:
@@ -56,18 +58,18 @@ def load(job: Any, meter: Meter) -> Loaded:
     if job.loader == "surprise" and job.path.endswith(".parquet"):
         raise ValueError("Surprise's own reader can't read Parquet; use the loader pandas")
     ratings = job.shape.ratings
-    with meter.measuring("read", ratings):
-        if job.loader == "pandas":
-            frame = read_frame(job)
-            # What the parser leaves behind doesn't grow with the table, so only the frame counts.
-            baseline = resident_bytes() - frame.memory_usage(deep=True).sum()
-            dataset = dataset_of(frame)
-        else:
-            baseline = resident_bytes()
+    if job.loader == "pandas":
+        read = read_sample(job, meter)
+        baseline, start = resident_bytes() - read.kept_bytes, now()
+        dataset = dataset_of(read.frame)
+        meter.record("read", ratings, read.span.plus(since(start)))
+    else:
+        read, baseline = None, resident_bytes()
+        with meter.measuring("read", ratings):
             reader = surprise.Reader(sep=",", skip_lines=1, rating_scale=(0, 5))
             dataset = surprise.Dataset.load_from_file(job.path, reader)
     with meter.measuring("index", ratings):
         trainset = dataset.build_full_trainset()
     kept_bytes = resident_bytes() - baseline - entity_bytes(job.shape)
     meter.record("loaded", ratings, kept_bytes=float(kept_bytes))
-    return Loaded(dataset, trainset)
+    return Loaded(dataset, trainset, read)

@@ -109,7 +109,7 @@ class Neighbors(Baselines):
             by_users = changed(params, {"sim_options.user_based": True})
             time_means(lambda: self.build(by_users), x_lists, meter)
         kernel = similarity_kernel(similarity, len(y_lists))
-        width = getattr(job.table, side)
+        width = max(getattr(job.table, side), len(x_lists))
         time_pairs(kernel, MATRICES[similarity], width, y_lists, job, meter)
         if similarity == "cosine" and trainset.rating_scale[0] <= 0 <= trainset.rating_scale[1]:
             meter.record("suspect", 1)
@@ -138,4 +138,4 @@ class SlopeOne(Surprise):
         by_user = data.trainset.ur
         time_means(lambda: surprise.KNNWithMeans(verbose=False), by_user, meter)
         kernel = slope_kernel()
-        time_pairs(kernel, 2, job.table.items, by_user, job, meter)
+        time_pairs(kernel, 2, max(job.table.items, data.trainset.n_items), by_user, job, meter)

@@ -1,0 +1,278 @@
+"""Reading a sample into pandas as a plain retrain reads the table, and what memory that takes.
+
+Delimited text is read with `read_csv(usecols=...)`, JSON Lines with `read_json(lines=True)` and
+Parquet with `read_parquet(columns=...)`. The parts of a text table are read singly, then joined.
+
+These measures let the forecast carry the peak to the whole table:
+- `read_growing`: the part of the peak that every further row adds to.
+- `read_buffer`: the part that the parser holds for one chunk or file, of at most `units` rows.
+- `other_columns_passing`, `other_columns_kept`: what a loader that takes every column would add.
+- `split_users`, `split_items`: pandas takes some of these ids for numbers and some for text.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .meter import Meter, Span, anonymous_bytes, now, peak_bytes, reset_peak, resident_bytes, since
+
+_CHUNK_FIELDS = 2**20
+"""pandas' C parser takes the largest power of two of rows that has fewer fields than this."""
+_POSITION_BYTES = 16
+"""What that parser notes about each field, and about each line."""
+_NUMBER_BYTES = 8
+_STRING_BYTES = 57
+"""A Python string's header, and a pointer to it."""
+_PADDING_BYTES = 4
+"""A Python number says that it takes 28 bytes, and is given 32."""
+_LONGEST_NUMBER_BYTES = 24
+_GLANCE_ROWS = 1000
+_COMPRESSION = {"bzip2": "bz2"}
+_SIDES = (("users", "largest_user_id"), ("items", "largest_item_id"))
+
+
+class Read(NamedTuple):
+    frame: Any
+    """User, item and rating, in that order."""
+    source: Any
+    """All that was read, which a retrain's script holds on to."""
+    kept_bytes: float
+    """Of what reading left resident, the part that follows the rows."""
+    span: Span
+
+
+class _Reader:
+    chunk_rows = sys.maxsize
+    """How many rows of a file the parser holds at once."""
+    types_by_chunk = False
+    """Each chunk's ids are numbers or text by themselves."""
+
+    def __init__(self, job: Any) -> None:
+        self.job, self.storage = job, job.storage
+        path = Path(job.path)
+        self.path = next(each for each in (path, *path.rglob("*")) if each.is_file())
+        self.labels = [str(label) for label in self.storage.labels if label is not None]
+        self.part_rows = math.ceil(self.storage.part_share * job.table.ratings)
+        self.joins = self.storage.part_share < 1
+
+    def read(self) -> Any:
+        raise NotImplementedError
+
+    def in_parts(self, read: Any, **options: Any) -> Any:
+        import pandas as pd
+
+        packing = _COMPRESSION.get(self.storage.packing, self.storage.packing)
+        options.update(compression=packing, encoding=self.storage.encoding)
+        if not self.joins:
+            return read(self.path, **options)
+        return pd.concat(read(self.path, chunksize=self.part_rows, **options), ignore_index=True)
+
+    def mixes(self) -> bool:
+        """Whether ids that are numbers stay so beside others that are text."""
+        return False
+
+    def buffer_bytes(self, passing_bytes: float) -> float:
+        """The parser's part of what the peak had beyond the frame."""
+        return passing_bytes
+
+    def other_columns_bytes(self) -> tuple[float, float]:
+        """For each row, what reading them too would add to reading's peak, and for good."""
+        return 0.0, 0.0
+
+
+class _JsonLines(_Reader):
+    def read(self) -> Any:
+        import pandas as pd
+
+        return self.in_parts(pd.read_json, lines=True)
+
+    def mixes(self) -> bool:
+        return True
+
+
+class _Delimited(_Reader):
+    def __init__(self, job: Any) -> None:
+        super().__init__(job)
+        # Any longer separator is left to the Python parser, which holds the whole file.
+        self.types_by_chunk = len(self.storage.separator.encode()) == 1
+        if self.types_by_chunk:
+            most_rows = max(_CHUNK_FIELDS // self.storage.columns - 1, 1)
+            self.chunk_rows = 1 << most_rows.bit_length() - 1
+
+    def _read(self, **options: Any) -> Any:
+        import re
+
+        import pandas as pd
+
+        separator = self.storage.separator
+        # Before pandas 1.3 there was no such option.
+        if "encoding_errors" in pd.read_csv.__doc__:
+            options["encoding_errors"] = "replace"
+        return self.in_parts(
+            pd.read_csv,
+            sep=r"\s+"
+            if separator == " "
+            else separator
+            if self.types_by_chunk
+            else re.escape(separator),
+            engine="c" if self.types_by_chunk else "python",
+            skiprows=self.storage.skip_lines,
+            names=list(map(str, range(self.storage.columns))),
+            index_col=False,
+            **options,
+        )
+
+    def read(self) -> Any:
+        lost = [] if self.mixes() else _lost_text(self.job, self.labels)
+        return self._read(usecols=self.labels, dtype=dict.fromkeys(lost, str))
+
+    def mixes(self) -> bool:
+        return bool(self.joins or self.job.table.ratings > self.chunk_rows)
+
+    def buffer_bytes(self, passing_bytes: float) -> float:
+        if not self.types_by_chunk:
+            return passing_bytes
+        rows = min(self.job.shape.ratings, self.chunk_rows, self.part_rows)
+        return float(rows * (self.job.row_bytes + _POSITION_BYTES * (self.storage.columns + 1)))
+
+    def other_columns_bytes(self) -> tuple[float, float]:
+        others = self.storage.columns - len(self.labels)
+        if not others:
+            return 0.0, 0.0
+        head = self._read(nrows=_GLANCE_ROWS)
+        written = max(0.0, self.job.row_bytes - self.job.shape.id_bytes - self.storage.columns)
+        texts = sum(head[name].dtype.kind == "O" for name in head if name not in self.labels)
+        texts = max(texts, written > _LONGEST_NUMBER_BYTES * others)
+        text = written if texts else 0.0
+        kept = 2 * _NUMBER_BYTES * others + _STRING_BYTES * texts + text
+        # The chunks are joined into columns, and then columns of one type into a block.
+        return kept + 2 * _NUMBER_BYTES * len(self.labels) + text, kept
+
+
+class _Parquet(_Reader):
+    def __init__(self, job: Any) -> None:
+        import pandas as pd
+
+        super().__init__(job)
+        self.joins = False
+        # Arrow's libraries and memory pool start on first use, which doesn't follow the rows.
+        pd.read_parquet(self.path, columns=[])
+
+    def read(self) -> Any:
+        import pandas as pd
+
+        frame = pd.read_parquet(self.path, columns=self.labels)
+        self._used_bytes = frame.memory_usage().sum() / len(frame)
+        return frame if set(self.labels) <= set(frame.columns) else frame.reset_index()
+
+    def buffer_bytes(self, passing_bytes: float) -> float:
+        return 0.0
+
+    def other_columns_bytes(self) -> tuple[float, float]:
+        others = self.storage.columns - len(self.labels)
+        stored = max(self.job.row_bytes - self._used_bytes, _NUMBER_BYTES * others) if others else 0
+        strings = others if stored > 2 * _NUMBER_BYTES * others else 0
+        # Arrow keeps the room of its pages and of its table, beside the frame.
+        kept = 2 * (stored + _NUMBER_BYTES * others) + _STRING_BYTES * strings
+        return kept, kept
+
+
+_READERS = {"delimited": _Delimited, "jsonlines": _JsonLines, "parquet": _Parquet}
+
+
+def _lost_text(job: Any, labels: list[Any]) -> list[Any]:
+    """The id columns that hold some text in the table, but only numbers in the sample."""
+    return [
+        label
+        for label, (_, largest) in zip(labels, _SIDES)
+        if getattr(job.table, largest) is None and getattr(job.shape, largest) is not None
+    ]
+
+
+def _with_numbers(ids: Any, chunk_rows: float) -> Any:
+    """Text ids, with numbers in their place if chunks of this length could be free of text."""
+    import numpy as np
+    import pandas as pd
+
+    glance = ids.iloc[:: 1 + len(ids) // _GLANCE_ROWS]
+    if pd.api.types.infer_dtype(glance) != "string" or not glance.str.isdecimal().any():
+        return ids
+    is_number = (ids.str.isdecimal() & (ids.str.len() < 19)).to_numpy(bool)
+    runs = np.diff(np.flatnonzero(np.concatenate([[True], ~is_number, [True]])))
+    if runs.max() < max(chunk_rows, _GLANCE_ROWS):
+        return ids
+    mixed = np.empty(len(ids), object)
+    mixed[is_number], mixed[~is_number] = ids[is_number].astype("int64"), ids[~is_number]
+    return pd.Series(mixed, ids.index, object)
+
+
+def _mix_ids(source: Any, reader: _Reader) -> None:
+    """One text id among numbers turns each of them into a Python object, even in other chunks."""
+    job = reader.job
+    share, lost = job.shape.ratings / job.table.ratings, _lost_text(job, reader.labels)
+    for label in reader.labels[:2] if reader.mixes() and share < 1 else ():
+        if label in lost:
+            source[label] = source[label].astype(object)
+        elif reader.types_by_chunk and source[label].dtype.kind == "O":
+            chunk_rows = share * min(reader.chunk_rows, reader.part_rows)
+            source[label] = _with_numbers(source[label], chunk_rows)
+
+
+def _three_columns(source: Any, labels: list[Any]) -> Any:
+    import pandas as pd
+
+    frame = source if list(source.columns) == labels else source[labels]
+    if len(labels) < 3:
+        return frame.assign(**{"added rating": 1})
+    if frame[labels[2]].dtype.kind not in "biuf":
+        frame = frame.copy(deep=False)
+        frame[labels[2]] = pd.to_numeric(frame[labels[2]].astype(str).str.replace(",", "."))
+    return frame
+
+
+def _frame_bytes(frame: Any) -> float:
+    """From an even part of the rows, since sizing every Python object would take long."""
+    part = frame.iloc[:: 1 + len(frame) // (10 * _GLANCE_ROWS)]
+    row_bytes = part.memory_usage(index=False, deep=True).sum() / len(part)
+    row_bytes += _PADDING_BYTES * sum(kind == "object" for kind in part.dtypes)
+    return float(row_bytes * len(frame))
+
+
+def read_sample(job: Any, meter: Meter) -> Read:
+    """Afterwards the process's peak starts anew, so that reading's doesn't hide the fit's."""
+    import pandas as pd
+
+    ratings = job.shape.ratings
+    reader = _READERS[job.storage.kind](job)
+    before, start = anonymous_bytes(), now()
+    source = reader.read()
+    _mix_ids(source, reader)
+    frame = _three_columns(source, reader.labels)
+    span = since(start)
+    if len(frame) != ratings or any(frame[label].hasnans for label in reader.labels):
+        raise ValueError("pandas reads other rows from the sample than the table has")
+    left = anonymous_bytes() - before
+    most = left + peak_bytes() - resident_bytes()
+    frame_bytes = _frame_bytes(source)
+    buffer = reader.buffer_bytes(max(0.0, most - frame_bytes))
+    growing = max(most - buffer, frame_bytes * (2 if reader.joins else 1))
+    meter.record("read_growing", ratings, kept_bytes=growing)
+    meter.record("read_buffer", reader.chunk_rows, kept_bytes=buffer)
+    passing, kept = reader.other_columns_bytes()
+    # Many scripts keep the list of parts beside the joined frame.
+    kept += reader.joins * frame_bytes / ratings
+    meter.record("other_columns_passing", ratings, kept_bytes=passing * ratings)
+    meter.record("other_columns_kept", ratings, kept_bytes=kept * ratings)
+    for label, (side, _) in zip(reader.labels, _SIDES):
+        ids = frame[label]
+        if (
+            reader.types_by_chunk
+            and ids.dtype == object
+            and "integer" in pd.api.types.infer_dtype(ids)
+        ):
+            meter.record(f"split_{side}", 1)
+    reset_peak()
+    return Read(frame, source, max(frame_bytes, left - buffer), span)
