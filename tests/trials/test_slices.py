@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from tests.support.retrains import MIB, grown, try_out
@@ -51,6 +52,29 @@ def test_a_plain_verdict_stops_after_the_pilot_until_the_quota_changes(tmp_path)
     assert tried.forecast().verdict == "over"
     assert not is_outgrown(tried.evidence, workload, tried.shape)
     assert is_outgrown(tried.evidence, replace(workload, quota=Quota(3600)), tried.shape)
+
+
+def test_a_round_whose_trial_was_killed_asks_to_be_run_again(tmp_path):
+    workload = replace(SVD, quota=Quota(memory_bytes=30 * MIB))
+    tried = try_out(tmp_path, generate_ratings(200, 100, 3000), workload)
+    assert tried.evidence.unfinished
+    assert tried.forecast().verdict == "over"
+
+
+def test_no_trial_is_run_past_the_librarys_limit(tmp_path):
+    workload = Workload("knn", "ratings", "implicit.CosineRecommender", {"K": 2**25})
+    tried = try_out(tmp_path, generate_ratings(200, 100, 3000), workload)
+    assert not tried.evidence.trials
+    assert "32-bit" in tried.forecast().reason
+
+
+def test_trials_survive_a_flood_of_one_rating_users_with_far_larger_ids(tmp_path):
+    frame = generate_ratings(500, 300, 20_000).iloc[:, :3]
+    flood = pd.DataFrame({"user": range(10**12, 10**12 + 250_000), "item": 1, "rating": 3})
+    workload = Workload("knn", "ratings", "surprise.KNNBasic", quota=Quota(memory_bytes=400 * MIB))
+    tried = try_out(tmp_path, pd.concat([frame, flood]), workload)
+    assert {trial.outcome for trial in tried.evidence.trials} == {"done"}
+    assert tried.forecast().verdict == "over"
 
 
 def test_a_budget_too_small_for_any_trial_is_unknown(tmp_path):

@@ -50,9 +50,10 @@ def test_slices_of_half_the_table_foretell_a_real_retrain(name, params, ratings,
     params = changed(params, dict.fromkeys(algorithm.repeats, 2))
     runner = Runner(Workload("w", "ratings", name, params), shape, sampler, tmp_path, predict)
     half = SampleSpec(0.5) if algorithm.sampled_side(params) == "users" else SampleSpec(1, 0.5)
-    trial = runner.run_worker(sampler.draw(half), "slices", {"seconds": 0.05}, 240)
+    options = {"seconds": 0.05, "check": True}
+    trial = runner.run_worker(runner.draw(half), "slices", options, 240)
     if trial.measured("compiled"):
-        trial = runner.run_worker(sampler.draw(half), "slices", {"seconds": 0.05}, 240)
+        trial = runner.run_worker(runner.draw(half), "slices", options, 240)
     assert trial.outcome == "done", trial.error
 
     cost = runner.foresee([trial])
@@ -88,6 +89,10 @@ def test_the_options_are_surprises_own(name):
         ("surprise.SVD", {"n_epochs": 2.5}, "whole number"),
         ("surprise.SVD", {"n_epochs": None}, "whole number"),
         ("surprise.SlopeOne", {"k": 5}, "takes none"),
+        ("surprise.SVD", {"n_jobs": 3}, "as command:"),
+        ("surprise.SVD", {"param_grid": {"n_factors": [5, 10]}}, "as command:"),
+        ("surprise.SVD", {"n_factors": [5, 10]}, "as command:"),
+        ("implicit.BayesianPersonalizedRanking", {"use_gpu": True}, "use_gpu=false or .*command:"),
     ],
 )
 def test_errors_say_how_to_mend_it(name, params, message):

@@ -17,6 +17,8 @@ _MEMORY_MARGIN = 0.01
 _EXTRAPOLATED_MARGIN = 0.015
 _FORMULA_TOLERANCE = 1.1
 """A small fit that allocates no more than this multiple of the formulas confirms them."""
+_EXCESS_MARGIN = 0.15
+"""Of what such a fit allocated beyond them, whose formula isn't known."""
 _NOTED_FACTOR = 1.2
 """The reason explains an upper bound that other ways of loading raise by more than this."""
 
@@ -126,6 +128,7 @@ def peaks(
         # A library that slices don't know may allocate where `tracemalloc` can't see.
         unseen = 0.0 if costs.sliced else max(0.0, missed - _SLACK_BYTES)
         unseen *= max(0.0, allocated / max(of_sample, 1.0) - 1)
+        unseen += _EXCESS_MARGIN * (allocated - algorithm.allocated_bytes(workload.params, table))
         folds = math.log(growth)
         return _bounded(load, more, folds), _raised(_bounded(load + fit, more, folds), unseen)
 

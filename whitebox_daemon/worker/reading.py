@@ -12,8 +12,11 @@ These measures let the forecast carry the peak to the whole table:
 
 from __future__ import annotations
 
+import inspect
 import math
+import re
 import sys
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,7 +47,7 @@ class Read(NamedTuple):
     span: Span
 
 
-class _Reader:
+class _Reader(ABC):
     chunk_rows = sys.maxsize
     """How many rows of a file the parser holds at once."""
     types_by_chunk = False
@@ -57,15 +60,15 @@ class _Reader:
         self.labels = [str(label) for label in self.storage.labels if label is not None]
         self.part_rows = math.ceil(self.storage.part_share * job.table.ratings)
         self.joins = self.storage.part_share < 1
+        packing = _COMPRESSION.get(self.storage.packing, self.storage.packing)
+        self.unpacking = {"compression": packing, "encoding": self.storage.encoding}
 
-    def read(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def read(self) -> Any: ...
 
     def in_parts(self, read: Any, **options: Any) -> Any:
         import pandas as pd
 
-        packing = _COMPRESSION.get(self.storage.packing, self.storage.packing)
-        options.update(compression=packing, encoding=self.storage.encoding)
         if not self.joins:
             return read(self.path, **options)
         return pd.concat(read(self.path, chunksize=self.part_rows, **options), ignore_index=True)
@@ -87,7 +90,7 @@ class _JsonLines(_Reader):
     def read(self) -> Any:
         import pandas as pd
 
-        return self.in_parts(pd.read_json, lines=True)
+        return self.in_parts(pd.read_json, lines=True, **self.unpacking)
 
     def mixes(self) -> bool:
         return True
@@ -102,32 +105,55 @@ class _Delimited(_Reader):
             most_rows = max(_CHUNK_FIELDS // self.storage.columns - 1, 1)
             self.chunk_rows = 1 << most_rows.bit_length() - 1
 
-    def _read(self, **options: Any) -> Any:
-        import re
+        self._options = self._csv_options()
+        self._converters = dict.fromkeys(self._mixed_only_in_table(), _number_or_text)
 
+    def _csv_options(self) -> dict[str, Any]:
         import pandas as pd
 
         separator = self.storage.separator
+        separator = separator if self.types_by_chunk else re.escape(separator)
         # Before pandas 1.3 there was no such option.
-        if "encoding_errors" in pd.read_csv.__doc__:
-            options["encoding_errors"] = "replace"
-        return self.in_parts(
-            pd.read_csv,
-            sep=r"\s+"
-            if separator == " "
-            else separator
-            if self.types_by_chunk
-            else re.escape(separator),
-            engine="c" if self.types_by_chunk else "python",
-            skiprows=self.storage.skip_lines,
-            names=list(map(str, range(self.storage.columns))),
-            index_col=False,
-            **options,
-        )
+        is_lenient = "encoding_errors" in inspect.signature(pd.read_csv).parameters
+        return {
+            **self.unpacking,
+            **({"encoding_errors": "replace"} if is_lenient else {}),
+            "sep": r"\s+" if separator == " " else separator,
+            "engine": "c" if self.types_by_chunk else "python",
+            "skiprows": self.storage.skip_lines,
+            "names": list(map(str, range(self.storage.columns))),
+            "index_col": False,
+        }
+
+    def _head(self, **options: Any) -> Any:
+        import pandas as pd
+
+        return pd.read_csv(self.path, nrows=_GLANCE_ROWS, **self._options, **options)
+
+    def _mixed_only_in_table(self) -> list[str]:
+        """The id columns that have text in the sample, but not in every chunk of the table."""
+        import pandas as pd
+
+        shape, share = self.job.shape, self.job.shape.ratings / self.job.table.ratings
+        sides = zip(self.labels, (shape.largest_user_id, shape.largest_item_id))
+        texts = [label for label, largest in sides if largest is None]
+        if not (texts and self.mixes() and share < 1):
+            return []
+        head = self._head(usecols=texts, dtype=str)
+        texts = [label for label in texts if any(str(each).isdecimal() for each in head[label])]
+        if not texts:
+            return []
+        rows = max(math.ceil(share * min(self.chunk_rows, self.part_rows)), _GLANCE_ROWS)
+        chunks = pd.read_csv(self.path, usecols=texts, chunksize=rows, **self._options)
+        kinds = [{label: chunk[label].dtype.kind for label in texts} for chunk in chunks]
+        return [label for label in texts if any(each[label] == "i" for each in kinds)]
 
     def read(self) -> Any:
-        lost = [] if self.mixes() else _lost_text(self.job, self.labels)
-        return self._read(usecols=self.labels, dtype=dict.fromkeys(lost, str))
+        import pandas as pd
+
+        as_text = dict.fromkeys([] if self.mixes() else _lost_text(self.job, self.labels), str)
+        types = {"dtype": as_text, "converters": self._converters}
+        return self.in_parts(pd.read_csv, usecols=self.labels, **types, **self._options)
 
     def mixes(self) -> bool:
         return bool(self.joins or self.job.table.ratings > self.chunk_rows)
@@ -142,7 +168,7 @@ class _Delimited(_Reader):
         others = self.storage.columns - len(self.labels)
         if not others:
             return 0.0, 0.0
-        head = self._read(nrows=_GLANCE_ROWS)
+        head = self._head()
         written = max(0.0, self.job.row_bytes - self.job.shape.id_bytes - self.storage.columns)
         texts = sum(head[name].dtype.kind == "O" for name in head if name not in self.labels)
         texts = max(texts, written > _LONGEST_NUMBER_BYTES * others)
@@ -192,33 +218,14 @@ def _lost_text(job: Any, labels: list[Any]) -> list[Any]:
     ]
 
 
-def _with_numbers(ids: Any, chunk_rows: float) -> Any:
-    """Text ids, with numbers in their place if chunks of this length could be free of text."""
-    import numpy as np
-    import pandas as pd
-
-    glance = ids.iloc[:: 1 + len(ids) // _GLANCE_ROWS]
-    if pd.api.types.infer_dtype(glance) != "string" or not glance.str.isdecimal().any():
-        return ids
-    is_number = (ids.str.isdecimal() & (ids.str.len() < 19)).to_numpy(bool)
-    runs = np.diff(np.flatnonzero(np.concatenate([[True], ~is_number, [True]])))
-    if runs.max() < max(chunk_rows, _GLANCE_ROWS):
-        return ids
-    mixed = np.empty(len(ids), object)
-    mixed[is_number], mixed[~is_number] = ids[is_number].astype("int64"), ids[~is_number]
-    return pd.Series(mixed, ids.index, object)
+def _number_or_text(written: str) -> int | str:
+    return int(written) if written.isdecimal() else written
 
 
 def _mix_ids(source: Any, reader: _Reader) -> None:
     """One text id among numbers turns each of them into a Python object, even in other chunks."""
-    job = reader.job
-    share, lost = job.shape.ratings / job.table.ratings, _lost_text(job, reader.labels)
-    for label in reader.labels[:2] if reader.mixes() and share < 1 else ():
-        if label in lost:
-            source[label] = source[label].astype(object)
-        elif reader.types_by_chunk and source[label].dtype.kind == "O":
-            chunk_rows = share * min(reader.chunk_rows, reader.part_rows)
-            source[label] = _with_numbers(source[label], chunk_rows)
+    for label in _lost_text(reader.job, reader.labels) if reader.mixes() else ():
+        source[label] = source[label].astype(object)
 
 
 def _three_columns(source: Any, labels: list[Any]) -> Any:
@@ -247,6 +254,7 @@ def read_sample(job: Any, meter: Meter) -> Read:
 
     ratings = job.shape.ratings
     reader = _READERS[job.storage.kind](job)
+    reset_peak()
     before, start = anonymous_bytes(), now()
     source = reader.read()
     _mix_ids(source, reader)
