@@ -109,7 +109,7 @@ def native_samples(store, folder):
         whole = table.scan()
         sample = sampler.draw(spec)
         with open_table(TableSettings(path=sample.path)) as again, again.sampler(folder) as every:
-            assert again.scan() == sample.shape
+            assert replace(again.scan(), storage=None) == sample.shape
             assert list(again.reading().columns.values()) == NAMES
             assert table.exported or again.reading().form in table.reading().form
             rows = sample_rows(every.draw(SampleSpec()).path)[1]

@@ -67,21 +67,26 @@ def _widening(shape: Shape, tried: Shape) -> float:
     return 1.0
 
 
+def _buffer_bytes(shape: Shape, tried: Shape, costs: UnitCosts) -> float:
+    """What the parser holds for one chunk or file of the table."""
+    buffer = costs.sizes["read_buffer"]
+
+    def rows(table: Shape, at_most: int) -> float:
+        share = table.storage.part_share if table.storage else 1.0
+        return min(at_most, buffer.units, math.ceil(share * table.ratings))
+
+    growth = rows(shape, shape.ratings) / rows(tried, costs.sample.ratings)
+    return buffer.kept_bytes * growth * _widening(shape, tried)
+
+
 def reading_peak(shape: Shape, tried: Shape, costs: UnitCosts) -> Estimate:
     """While the table is parsed. `tried` is the table that the trials' samples came from."""
     if (buffer := costs.sizes.get("read_buffer")) is None:
         return Estimate(0, 0, 0)
-
-    def buffered_rows(table: Shape, at_most: int) -> float:
-        share = table.storage.part_share if table.storage else 1.0
-        return min(at_most, buffer.units, math.ceil(share * table.ratings))
-
-    rows, wider = costs.sample.ratings, _widening(shape, tried)
-    buffers = buffered_rows(shape, shape.ratings) / buffered_rows(tried, rows)
-    more = buffer.kept_bytes * (wider * buffers - 1)
-    more += _kept(costs, "read_growing") * (wider * shape.ratings / rows - 1)
-    peak = max(buffer.peak_bytes + more, costs.start_bytes)
-    return _bounded(peak, more, math.log(shape.ratings / rows))
+    growth = shape.ratings / costs.sample.ratings
+    more = _buffer_bytes(shape, tried, costs) - buffer.kept_bytes
+    more += _kept(costs, "read_growing") * (_widening(shape, tried) * growth - 1)
+    return _bounded(max(buffer.peak_bytes + more, costs.start_bytes), more, math.log(growth))
 
 
 def _checked_bytes(algorithm: Algorithm, params: Params, shape: Shape, costs: UnitCosts) -> float:
@@ -133,10 +138,14 @@ def peaks(
         return _bounded(load, more, folds), _raised(_bounded(load + fit, more, folds), unseen)
 
     reading = reading_peak(shape, evidence.table_shape, costs)
-    plain, split = held(shape), held(with_split_ids(shape, costs))
+    split_shape = with_split_ids(shape, costs)
+    plain, split = held(shape), held(split_shape)
     other_rows = growth * _widening(shape, evidence.table_shape)
     wide_reading = _raised(reading, other_rows * _kept(costs, "other_columns_passing"))
     others = other_rows * _kept(costs, "other_columns_kept")
+    if split_shape != shape:
+        # Python objects made between the chunks can keep the parser's room from being given back.
+        others += _buffer_bytes(shape, evidence.table_shape, costs)
     load, fit = (
         most(wide_reading, replace(usual, high=worst.high + others))
         for usual, worst in zip(plain, split, strict=True)

@@ -18,7 +18,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from .meter import Meter, Span, anonymous_bytes, now, peak_bytes, reset_peak, resident_bytes, since
 
@@ -206,7 +206,11 @@ class _Parquet(_Reader):
         return kept, kept
 
 
-_READERS = {"delimited": _Delimited, "jsonlines": _JsonLines, "parquet": _Parquet}
+_READERS: dict[str, Callable[[Any], _Reader]] = {
+    "delimited": _Delimited,
+    "jsonlines": _JsonLines,
+    "parquet": _Parquet,
+}
 
 
 def _lost_text(job: Any, labels: list[Any]) -> list[Any]:
