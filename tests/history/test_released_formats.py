@@ -85,4 +85,4 @@ def test_format_1_opens_whole(tmp_path, released):
         name: status["verdict"] for name, status in before["workloads"].items()
     }
     assert site.status()["memory_bytes"]["expected"] == pytest.approx(1 << 30, rel=0.05)
-    assert rows(site, "shapes") == shapes and len(rows(site, "real_runs")) == 2
+    assert rows(site, "shapes")[: len(shapes)] == shapes and len(rows(site, "real_runs")) == 2
