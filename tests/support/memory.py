@@ -1,12 +1,11 @@
 """Jobs that hold memory in other ways than on one process's heap."""
 
+import subprocess
 import tempfile
 import textwrap
 from pathlib import Path
 
 import pytest
-
-from whitebox_daemon.trials.mounts import Mounts
 
 _BEFORE = """
 import ctypes, mmap, os, sys, time
@@ -96,6 +95,7 @@ def in_memory():
 
 @pytest.fixture
 def on_disk(tmp_path):
-    place = "/var/tmp" if Mounts().in_memory(tmp_path.resolve()) else tmp_path
+    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", tmp_path], text=True)
+    place = "/var/tmp" if kind == "tmpfs\n" else tmp_path
     with tempfile.TemporaryDirectory(dir=place) as folder:
         yield Path(folder)

@@ -19,7 +19,7 @@ from whitebox_daemon.trials.job_files import changed_file
 from whitebox_daemon.values.workload import Script, Workload
 
 TRAIN = """
-    import glob, json, os, sys
+    import glob, json, os, subprocess, sys, tempfile
     import model, small, large.part
     try:
         import local_settings
@@ -33,6 +33,8 @@ TRAIN = """
     with open("part", "w") as file:
         json.dump({"rmse": 1}, file)
     os.rename("part", "report.json")
+    tempfile.TemporaryFile(dir="conf.d"), open("note", "w"), open("train.sh", "a")
+    subprocess.run(["mv", "note", "lib"], check=True)
     os.makedirs("runs/2031-05-02", exist_ok=True), open("runs/2031-05-02/run.yaml", "w")
 """
 LARGE_FILES = "".join(f"large/m{number}.py,sha256=x,1\n" for number in range(200))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.monitoring import program
@@ -190,6 +191,51 @@ def test_estimate_reaches_a_script(small):
     done = subprocess.run(command, cwd=small.parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["verdict"] == "fits"
+
+
+def estimated(table, source, *options, launcher=()):
+    script_workload(table.parent, "import os, sys; open(sys.argv[1]).read()\n" + source)
+    words = ["estimate", table, *options, "--json", "--", sys.executable, "-S", "train.py"]
+    command = [*launcher, *WHITEBOX, *words, "{ratings}"]
+    done = subprocess.run(command, cwd=table.parent, capture_output=True, text=True)
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_a_checkpoint_larger_than_the_quota_is_written_to_disk_and_fits(on_disk):
+    source = f"""
+assert os.statvfs(".").f_blocks == {os.statvfs(on_disk).f_blocks}
+with open("checkpoint", "wb") as file:
+    for _ in range(80):
+        file.write(bytes(1 << 20))
+"""
+    table = saved(on_disk, generate_ratings(600, 400, 12_000))
+    forecast = estimated(table, source, "--max-memory", "60MiB")
+    assert forecast["verdict"] == "fits", forecast["reason"]
+    assert not (on_disk / "checkpoint").exists()
+
+
+def test_what_a_script_leaves_in_shared_memory_is_over_the_quota(small, in_memory):
+    source = f"""
+with open("{in_memory}/features", "wb") as file:
+    for _ in range(120):
+        file.write(bytes(1 << 20))
+"""
+    assert estimated(small, source, "--max-memory", "80MiB")["verdict"] == "over"
+    assert not list(in_memory.iterdir())
+
+
+def test_a_script_takes_as_long_as_its_cpu_limit_makes_it(small, tmp_path):
+    """The cgroup is a folder of ours, which grants a twentieth of a core."""
+    (tmp_path / "cgroup").mkdir()
+    (tmp_path / "cgroup/cpu.max").write_text("5000 100000\n")
+    mounts = psutil.disk_partitions(all=True)
+    points = [each.mountpoint for each in mounts if each.fstype.startswith("cgroup")]
+    binds = [word for point in points for word in ("--bind", tmp_path / "cgroup", point)]
+    source = "import time\nwhile time.process_time() < 0.1: pass"
+    launcher = ["bwrap", "--dev-bind", "/", "/", *binds]
+    forecast = estimated(small, source, "--no-sandbox", launcher=launcher)
+    assert forecast["time_seconds"]["expected"] > 1.5
 
 
 @pytest.fixture

@@ -122,7 +122,8 @@ class FileCalls:
             path, flags = _path(thread, arguments, place), arguments[place[1] + 1]
             if flags_behind_pointer:
                 flags = ctypes.c_uint64.from_buffer_copy(read_memory(thread, flags, 8)).value
-            if flags & _WRITING:
+            # With both, it makes a file that has no name.
+            if flags & _WRITING and not flags & os.O_DIRECTORY:
                 return self._change(path)
             self._note(self._read, f"{path}/" if flags & os.O_DIRECTORY else path)
             return 0
@@ -144,7 +145,10 @@ class FileCalls:
     def _changes(self, places: list[Place]) -> Answer:
         def hear(thread: int, arguments: list[int]) -> int:
             self._on_change()
-            return max(self._change(_path(thread, arguments, place)) for place in places)
+            *source, target = (_path(thread, arguments, place) for place in places)
+            # `mv` and `ln` first try the folder that a file is to go in as its new name.
+            is_folder = os.path.isdir(target) and not os.path.islink(target)
+            return max(map(self._change, source if is_folder else [*source, target]), default=0)
 
         return _lenient(hear)
 

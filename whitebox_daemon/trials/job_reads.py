@@ -92,7 +92,11 @@ class _Reads:
         self._listed = _tidied(path for path in runner.read_paths if path.endswith("/"))
         self._looked_up = _tidied(runner.looked_up_paths)
         written = {_tidy(path) for path in runner.written_paths if "/__pycache__/" not in path}
-        self._written = written | set(map(self._real, written))
+        # A job doesn't replace the script that it runs from, though it may open it as a lock.
+        scripts = [path for path in self._named if _kind(path) is Kind.CODE]
+        scripts += [self._real(path) for path in scripts]
+        fixed = {step for path in (folder, self._folder, *scripts) for step in _with_parents(path)}
+        self._written = (written | set(map(self._real, written))) - fixed
         self._written_nightly = {_DATE.sub("*", path) for path in self._written}
         self._scratch = os.path.realpath(runner.scratch)
         table = runner.sampler.table_path

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import socket
 import time
@@ -21,6 +22,11 @@ _NOTABLE_BYTES = 256 << 10
 def _busy_seconds() -> float:
     """Time on a processor, and in line for one."""
     return sum(map(int, read_proc("self/schedstat").split()[:2])) / 1e9
+
+
+def _peak_bytes(process: int | str) -> int:
+    found = re.search(rb"VmHWM:\s+(\d+)", read_proc(f"{process}/status"))
+    return int(found[1]) * 1024 if found else 0
 
 
 class Oversight:
@@ -44,7 +50,7 @@ class Oversight:
         self._sandboxed, self._memory_folders = sandboxed, memory_folders
         self._files = FileCalls(sandboxed, table, self._begin, self._before_change)
         self._tmpfs: list[int] = []
-        self._metered_bytes = 0
+        self._metered_bytes = self._largest_bytes = 0
         self._has_memfds = self._has_segments = False
         self._filter: Filter | None = None
         self._fault: Exception | None = None
@@ -85,6 +91,11 @@ class Oversight:
         held_seconds = _busy_seconds() - self._busy_seconds + self._metering_seconds
         return {**self._files.paths(), "held_seconds": held_seconds}
 
+    def largest_bytes(self, reported_bytes: int) -> int:
+        """The kernel starts a child's peak at our own size, which would hide a small job's."""
+        is_ours = self._largest_bytes and reported_bytes <= _peak_bytes("self")
+        return self._largest_bytes if is_ours else reported_bytes
+
     def _begin(self, thread: int) -> None:
         if self._sandboxed:
             # Unmounting an overlay flushes its whole disk. While we hold the mounts that is no part
@@ -106,6 +117,7 @@ class Oversight:
         return 0
 
     def _before_exit(self, thread: int, arguments: list[int]) -> int:
+        self._largest_bytes = max(self._largest_bytes, _peak_bytes(thread))
         if self._has_memfds:
             self._have_metered()
         self._before_change()

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import select
 from collections.abc import Callable, Iterator
@@ -50,6 +51,17 @@ def _busy_seconds() -> float:
     return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def _note_paths(runner: Runner, finished: process.Finished) -> None:
+    seen = finished.seen
+    runner.read_paths |= seen.read
+    runner.written_paths |= seen.written
+    if finished.outcome == "done":
+        runner.looked_up_paths |= seen.looked_up
+    else:
+        # It may have had more to look for, so the next trial's lookups are heard too.
+        runner.read_paths.update(itertools.filterfalse(os.path.isfile, seen.looked_up))
+
+
 def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds: float) -> Trial:
     limit = read_cpu_limit()
     while True:
@@ -58,9 +70,7 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
         with _watching(sample.path) as was_opened:
             finished = _launch(runner, sandbox, sample.path.resolve(), seconds)
             ignored = finished.outcome == "done" and not was_opened()
-        runner.read_paths |= finished.seen.read
-        runner.written_paths |= finished.seen.written
-        runner.looked_up_paths |= finished.seen.looked_up
+        _note_paths(runner, finished)
         if not (finished.outcome == "failed" and sandbox and sandbox.take_in(finished.stderr)):
             break
     if finished.outcome == "interrupted":
@@ -68,11 +78,12 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
     # A script's own threads keep one another waiting too, and that is part of its cost.
     others_seconds = max(_busy_seconds() - busy_seconds - finished.cpu_seconds, 0.0)
     overhead = sandbox.overhead_seconds if sandbox else 0.0
-    wall_seconds = max(
-        finished.wall_seconds - overhead - finished.seen.held_seconds, finished.wall_seconds / 2
-    )
     cpu_seconds = max(finished.cpu_seconds - overhead, finished.cpu_seconds / 2)
-    # So is the time lost to a CPU limit, which the retrain shares.
+    # While one thread waits for the warden the others go on, so not all of that time was lost.
+    least_seconds = min(finished.cpu_seconds / limit.cores, finished.wall_seconds)
+    wall_seconds = max(finished.wall_seconds - finished.seen.held_seconds, least_seconds)
+    wall_seconds = max(wall_seconds - overhead, wall_seconds / 2)
+    # Time lost to a CPU limit is no other load, since the retrain shares the limit.
     waited_seconds = finished.waited_seconds - (limit.throttled_seconds() - throttled_seconds)
     wall_seconds, waited_seconds = limit.settle(wall_seconds, cpu_seconds, waited_seconds)
     waited_seconds = min(waited_seconds, others_seconds, 0.9 * wall_seconds)

@@ -144,7 +144,10 @@ def main(line: int, meter: int) -> None:
     finally:
         _kill_all()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    report = (code, wall_seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, seen)
+    largest_bytes = usage.ru_maxrss * 1024
+    if watch:
+        largest_bytes = watch.largest_bytes(largest_bytes)
+    report = (code, wall_seconds, usage.ru_utime + usage.ru_stime, largest_bytes, seen)
     try:
         with open(line, "wb") as answer:
             marshal.dump(report, answer)
