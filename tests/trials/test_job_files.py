@@ -180,12 +180,14 @@ def test_a_built_in_algorithm_follows_its_own_libraries(tmp_path):
         ("grid.json", json.dumps([{"factors": 8}]), False),
         ("flags", "--factors 8\n" * 9, False),
         (".env.production", "FACTORS=8", False),
-        ("popular.json", "[3, 1, 2]", True),
-        ("prices.json", '{"17": 3.5}', True),
+        ("conf/metrics.yaml", "top_k: 10", False),
+        ("catalogue.json", '{"a7": "One"}', True),
+        ("ranked.json", "[3, 1, 2]", True),
+        ("weights.json", '{"17": 3.5}', True),
         ("state.json", '{"seen": 3}', True),
         ("exported", "2031-05-01T03:00:00\n", True),
-        ("titles.txt", "a title\n" * 9, True),
-        ("items", "SQLite format 3\0", True),
+        ("names.txt", "a title\n" * 9, True),
+        ("store", "SQLite format 3\0", True),
     ],
 )
 def test_a_file_is_told_by_what_it_holds(tmp_path, name, text, is_data):

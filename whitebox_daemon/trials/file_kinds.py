@@ -36,6 +36,10 @@ _STATE_WORD = re.compile(
     r"(?<![a-z])(state|status|metrics|stats|results?|history|last|latest|previous|checkpoint|cache"
     r"|manifest|watermark|success|token|\d{4}-?\d\d-?\d\d)(?![a-z])"
 )
+_SIDE_TABLE_WORD = re.compile(
+    r"catalog|(block|black|deny|allow|white)_?list|popular|inventory|vocab"
+    r"|(?<![a-z])(items|users|titles|prices|ids)(?![a-z])"
+)
 _LARGEST_SETTINGS_BYTES = 256 << 10
 # A list or mapping with more members is a table, such as a catalogue.
 _MOST_MEMBERS = 50
@@ -58,7 +62,9 @@ def kind_if_absent(name: str) -> Kind:
         return Kind.DATA
     if _SETTINGS.search(name):
         return Kind.SETTINGS
-    return Kind.UNSURE if name.endswith(".json") else Kind.DATA
+    return (
+        Kind.UNSURE if name.endswith(".json") and not _SIDE_TABLE_WORD.search(name) else Kind.DATA
+    )
 
 
 def kind_of(path: Path) -> Kind:
@@ -77,11 +83,14 @@ def kind_of(path: Path) -> Kind:
         content = start + file.read(_LARGEST_SETTINGS_BYTES)
     if len(content) > _LARGEST_SETTINGS_BYTES or b"\0" in content:
         return Kind.DATA
-    if _SETTINGS_WORD.search(name) or (_SETTINGS.search(name) and not _STATE_WORD.search(name)):
+    if _SETTINGS_WORD.search(name):
         return Kind.SETTINGS
-    if _STATE_WORD.search(name) or _is_table(content.decode(errors="replace")):
-        return Kind.DATA
-    return Kind.UNSURE
+    if _SETTINGS.search(name):
+        is_state = _STATE_WORD.search(name) and not _SETTINGS_WORD.search(path.parent.name.lower())
+        return Kind.DATA if is_state else Kind.SETTINGS
+    is_named_as_data = _STATE_WORD.search(name) or _SIDE_TABLE_WORD.search(name)
+    is_data = is_named_as_data or _is_table(content.decode(errors="replace"))
+    return Kind.DATA if is_data else Kind.UNSURE
 
 
 def _holds_modules(path: Path) -> bool:
