@@ -155,6 +155,7 @@ class Nights(RuleBasedStateMachine):
                 (self.edit, *JOBS),
                 (self.set_quota, 250, 500, 2000),
                 (self.trials_break_or_mend, True, False),
+                (self.refit_fails,),
                 (self.real_run,),
                 (self.runs_that_do_nothing, 1, 6),
                 (self.killed_at_the_quota,),
@@ -201,6 +202,10 @@ class Nights(RuleBasedStateMachine):
         with private.claim(self.config):
             self.command("refit")
         self.daemon_passes()
+
+    def refit_fails(self):
+        self.trials_fail = True
+        self.refit()
 
     def real_run(self):
         needed = self.job.true_mib(self.ratings)

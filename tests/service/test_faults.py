@@ -275,3 +275,13 @@ def test_a_server_that_goes_away_mid_scan_leaves_a_stale_forecast_and_recovers(s
             daemon.wait_for_verdict("fits")
             assert PASSWORD not in daemon.log + daemon.scrape()
     assert PASSWORD.encode() not in site.database.read_bytes()
+
+
+def test_a_state_folder_inside_a_table_is_refused_before_it_is_made(site):
+    (site.folder / "parts").mkdir()
+    site.table.rename(site.folder / "parts" / "1.csv")
+    site.configure(tables={"ratings": {"path": "parts"}}, state_dir="parts/state")
+    for words in (["validate"], ["run", "--once"]):
+        done = site.command(*words)
+        assert done.returncode == 2 and "lies inside the table ratings" in done.stderr
+    assert not (site.folder / "parts" / "state").exists()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from whitebox_daemon import notifiers
 from whitebox_daemon.config import Config
+from whitebox_daemon.cycle.private import refuse_state_in_tables
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
@@ -41,6 +42,7 @@ def problems(config: Config) -> Iterator[str]:
 
 
 def _checks(config: Config) -> Iterator[tuple[str, Check]]:
+    yield "state_dir", partial(refuse_state_in_tables, config)
     yield "state_dir", partial(_state_dir, config.state_dir)
     for key, secret in config.secrets.items():
         yield key, secret.reveal

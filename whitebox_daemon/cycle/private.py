@@ -9,6 +9,7 @@ from typing import IO
 from whitebox_daemon.config import Config
 from whitebox_daemon.cycle.stored import source_of
 from whitebox_daemon.history import database
+from whitebox_daemon.tables.footprint import folder_is_in_table
 from whitebox_daemon.values.errors import WhiteboxError
 
 
@@ -29,6 +30,7 @@ def claim(config: Config, take_over: bool = True) -> IO[str]:
 
     Without `take_over`, another user's folder is left for that user's daemon to set up.
     """
+    refuse_state_in_tables(config)
     database.make_state_dir(config.state_dir)
     if not (take_over or config.state_dir.stat().st_uid == os.geteuid() or _is_set_up(config)):
         raise NotOurs(f"{config.state_dir} belongs to another user")
@@ -49,6 +51,15 @@ def claim(config: Config, take_over: bool = True) -> IO[str]:
         # What a power cut or a kill of every process left behind.
         shutil.rmtree(scratch(config), ignore_errors=True)
     return lock
+
+
+def refuse_state_in_tables(config: Config) -> None:
+    for name, table in config.tables.items():
+        if folder_is_in_table(table, config.state_dir):
+            raise WhiteboxError(
+                f"state_dir: {config.state_dir} lies inside the table {name}, so its files would "
+                "be counted as ratings; choose a folder outside it"
+            )
 
 
 def drop_unused_caches(config: Config) -> None:
