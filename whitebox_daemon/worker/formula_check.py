@@ -66,7 +66,7 @@ def check_formulas(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     def thick(size: int) -> Any:
         return _made_up(2 * _DENSE_SIDE + 1, 2 * _DENSE_SIDE, size)
 
-    def record(name: str, table: Callable[[int], Any], size: int) -> None:
+    def record(name: str, params: Params, table: Callable[[int], Any], size: int) -> None:
         shapes = table(size // 2), table(size)
         small, large = (algorithm.held_bytes(params, shape) for shape in shapes)
         if large > small:
@@ -78,5 +78,6 @@ def check_formulas(algorithm: Algorithm, job: Any, meter: Meter) -> None:
         size *= 2
     # The first fit imports and caches things.
     algorithm.fit(params, algorithm.prepare(_frame(thin(4))))
-    record("traced_entities", thin, size)
-    record("traced_ratings", thick, 4 * _DENSE_SIDE**2)
+    record("traced_entities", params, thin, size)
+    lightest = changed(params, dict.fromkeys(algorithm.levers(params), 1))
+    record("traced_ratings", lightest, thick, 4 * _DENSE_SIDE**2)

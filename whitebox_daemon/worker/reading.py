@@ -258,6 +258,8 @@ def read_sample(job: Any, meter: Meter) -> Read:
 
     ratings = job.shape.ratings
     reader = _READERS[job.storage.kind](job)
+    # The first text starts Arrow's memory pool, which doesn't follow the rows.
+    pd.Index(["text"])
     reset_peak()
     before, start = anonymous_bytes(), now()
     source = reader.read()
@@ -287,4 +289,6 @@ def read_sample(job: Any, meter: Meter) -> Read:
         ):
             meter.record(f"split_{side}", 1)
     reset_peak()
-    return Read(frame, source, max(frame_bytes, left - buffer), span)
+    # The C parser leaves no more behind after a long file than after a short one.
+    kept = 0 if reader.types_by_chunk and not reader.joins else left - buffer
+    return Read(frame, source, max(frame_bytes, kept), span)
