@@ -42,7 +42,8 @@ def test_ranks_by_rmse_and_picks_the_best_that_fits(wide_table):
 def test_parameters_go_to_their_own_algorithm_and_the_text_says_why_one_is_over(wide_table):
     words = f"--param k=5 --algorithm {KNN} --algorithm {KNN} --param sim_options.user_based=false"
     text = compare(wide_table, *words.split(), "--no-rmse", "--sort=memory", "--max-memory=400MiB")
-    _, _, header, first, second, _, why, best = text.splitlines()
+    _, _, header, first, second, _, why, best, scope = text.splitlines()
+    assert scope.startswith("For each algorithm")
     assert header.split() == ["algorithm", "time", "memory", "verdict"]
     assert first.startswith(f"{KNN} k=5 sim_options.user_based=false ")
     assert (first.split()[-1], second.split()[-1]) == ("fits", "over")

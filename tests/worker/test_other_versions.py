@@ -15,6 +15,11 @@ from whitebox_daemon.generated import generate_ratings
 ALS = "implicit.AlternatingLeastSquares"
 
 
+@pytest.fixture(autouse=True)
+def quick_blas(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+
+
 @pytest.fixture
 def patched(tmp_path, monkeypatch):
     """Has the worker, and a real retrain, run some code before they start."""

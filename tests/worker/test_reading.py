@@ -29,6 +29,11 @@ def real_bytes(path, load):
     return 1024 * int(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
+@pytest.fixture(autouse=True)
+def quick_blas(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+
+
 @pytest.fixture(scope="module")
 def frame():
     return generate_ratings(8000, 2000, 600_000)[["user", "item", "rating"]]
