@@ -16,6 +16,8 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[2]
 CONFIG = Path("/etc/whitebox/config.yaml")
 PYTHON = "/opt/whitebox/venv/bin/python"
+# Compiling every library takes many minutes under emulation, so only those in use are compiled.
+INSTALL = "PIP_COMPILE=false systemd/install"
 TRIALS = {"budget": "10m"}  # Emulation is slow.
 SVD = {"table": "ratings", "algorithm": "surprise.SVD", "trials": TRIALS}
 COMMAND = ["/home/trainer/venv/bin/python", "/srv/reco/train.py", "{ratings}"]
@@ -64,10 +66,10 @@ def forecast(name):
     return json.loads(get("/status.json"))["workloads"][name]
 
 
-def configure():
+def configure(poll="20s"):
     config = {
         "state_dir": "/var/lib/whitebox",
-        "tables": {"ratings": {"path": "/home/trainer/ratings.csv", "poll": "20s"}},
+        "tables": {"ratings": {"path": "/home/trainer/ratings.csv", "poll": poll}},
         "workloads": workloads,
         "notifiers": [{"type": "webhook", "url": {"credential": "whitebox_hook"}}],
     }
@@ -89,7 +91,9 @@ def set_up_a_trainer():
 
 
 def installs_and_is_ready_with_no_edit():
-    sh("systemd/install --extras postgres")
+    sh(f"{INSTALL} --extras postgres")
+    sh(f"{PYTHON} -I -c 'import surprise, pandas, pyarrow.csv, scipy.optimize, scipy.sparse'")
+    sh(f"{PYTHON} -m compileall -q /opt/whitebox/venv/lib/*/site-packages/whitebox_daemon")
     assert (show("ActiveState"), show("UnitFileState")) == ("active", "enabled")
     assert get("/healthz") == "ok\n"
     assert "No workloads yet" in get("/")
@@ -97,12 +101,16 @@ def installs_and_is_ready_with_no_edit():
     print(sh("systemd-analyze security --threshold=30 whitebox").splitlines()[-1])
 
 
+def restarts_with_a_secret_and_the_trainers_group():
+    sh("umask 077 && echo http://127.0.0.1:9000/hook > /etc/credstore/whitebox/hook")
+    sh("usermod -aG trainer whitebox && systemctl restart whitebox")
+    assert Path("/run/credentials/whitebox.service/whitebox_hook").exists()
+
+
 def upgrades_in_place_and_keeps_the_config():
     sh(f"echo '# mine' >> {CONFIG} && echo 'UPGRADED = True' >> whitebox_daemon/__init__.py")
-    sh("umask 077 && echo http://127.0.0.1:9000/hook > /etc/credstore/whitebox/hook")
-    sh("usermod -aG trainer whitebox")
     before = show("MainPID")
-    sh("umask 077 && systemd/install")
+    sh(f"umask 077 && {INSTALL}")
     assert show("MainPID") not in (before, "0")
     assert CONFIG.read_text().endswith("# mine\n")
     sh(f"{PYTHON} -I -c 'from whitebox_daemon import UPGRADED; import psycopg'")
@@ -111,7 +119,7 @@ def upgrades_in_place_and_keeps_the_config():
 def an_upgrade_that_does_not_start_is_undone():
     sh("sed -i 's/ run --config/ run --broken --config/' systemd/whitebox.service")
     sh("echo 'del UPGRADED' >> whitebox_daemon/__init__.py")
-    assert "the earlier version is back" in sh("! systemd/install 2>&1")
+    assert "the earlier version is back" in sh(f"! {INSTALL} 2>&1")
     assert (show("ActiveState"), get("/healthz")) == ("active", "ok\n")
     sh(f"{PYTHON} -I -c 'from whitebox_daemon import UPGRADED'")
 
@@ -144,6 +152,7 @@ def survives_a_trial_that_the_kernel_kills_for_memory():
     workloads["hog"] = SCRIPT | {"command": [*COMMAND, "--hold"]}
     configure()
     [victim] = wait(holding)
+    print(sh(f"grep ' /srv/reco ' {victim.with_name('mountinfo')} || true"))
     Path("/proc/sysrq-trigger").write_text("f")  # The guest's OOM killer picks one process.
     wait(lambda: not victim.exists())
     assert "oom_kill 1" in sh(f"cat /sys/fs/cgroup{show('ControlGroup')}/memory.events")
@@ -170,6 +179,16 @@ def the_gate_lets_another_user_retrain_and_record():
     sh("systemctl enable --now retrain.timer && systemctl start retrain")
     assert Path("/srv/reco/model.txt").owner() == "trainer"
     wait(lambda: 'whitebox_real_memory_bytes{workload="nightly-svd"}' in get("/metrics"))
+
+
+def the_daemon_counts_for_a_gate_whose_user_cannot_read_the_table():
+    sh("useradd -G whitebox outsider")
+    configure(poll="1h")
+    wait(lambda: forecast("nightly-svd")["verdict"] == "fits")
+    sh("echo 1000,1,5 >> /home/trainer/ratings.csv")
+    gate = "whitebox check nightly-svd --stop-on unknown --wait 10m"
+    assert "fits" in sh(f"cd / && runuser -u outsider -- env {gate}")
+    wait(lambda: forecast("nightly-svd")["table"]["ratings"] == 30_001)
 
 
 def the_gate_skips_a_retrain_that_is_over_and_the_webhook_is_told():
@@ -227,16 +246,18 @@ def can_be_undone():
 CHECKS = (
     set_up_a_trainer,
     installs_and_is_ready_with_no_edit,
-    upgrades_in_place_and_keeps_the_config,
-    an_upgrade_that_does_not_start_is_undone,
+    restarts_with_a_secret_and_the_trainers_group,
     reloads_and_forecasts_a_table_in_a_home_folder,
     sandboxes_a_script_in_its_owners_virtualenv,
     survives_a_trial_that_the_kernel_kills_for_memory,
     feeds_the_watchdog,
     restarts_after_kill_9_with_its_forecasts,
     the_gate_lets_another_user_retrain_and_record,
+    the_daemon_counts_for_a_gate_whose_user_cannot_read_the_table,
     the_gate_skips_a_retrain_that_is_over_and_the_webhook_is_told,
     a_gate_that_cannot_start_fails_its_unit,
+    upgrades_in_place_and_keeps_the_config,
+    an_upgrade_that_does_not_start_is_undone,
     a_bad_config_is_refused_and_causes_no_restart_loop,
     can_be_undone,
 )
