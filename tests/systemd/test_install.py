@@ -33,7 +33,10 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 PROGRAM = """#!python
 import os, sys
 print("new on {}.{}".format(*sys.version_info))
-sys.exit(os.path.exists("/run/refuse") and "--help" not in sys.argv)
+if os.path.exists("/run/refuse") and "--config" in sys.argv:
+    with open("/var/lib/whitebox/history.sqlite3", "a") as history:
+        history.write("in a newer format" * 9)
+    sys.exit(1)
 """
 EXTRAS = {"postgres": "psycopg", "spark": "pyspark", "topn": "implicit"}
 
@@ -137,7 +140,7 @@ def test_an_upgrade_that_cannot_be_installed_changes_nothing(server):
     server.assert_runs("old")
 
 
-def test_an_upgrade_that_does_not_start_is_undone(server):
+def test_an_upgrade_that_does_not_start_is_undone_even_if_it_changed_the_historys_format(server):
     unit = server.unit.read_text()
     done = server.run("touch /run/refuse && systemd/install")
     assert done.returncode and "the earlier version is back" in done.stdout
