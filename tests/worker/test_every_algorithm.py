@@ -56,6 +56,9 @@ def test_slices_of_half_the_table_foretell_a_real_retrain(name, params, ratings,
         trial = runner.run_worker(runner.draw(half), "slices", options, 240)
     assert trial.outcome == "done", trial.error
 
+    traced = [each for each in trial.measures if each.name.startswith("traced")]
+    assert all(each.kept_bytes <= 1.1 * each.units for each in traced), "the formulas are too low"
+
     cost = runner.foresee([trial])
     assert 0 < cost.time_seconds.low < cost.time_seconds.expected < cost.time_seconds.high
     assert [phase.name for phase in cost.phases] == ["start", "load", "fit"]

@@ -108,6 +108,12 @@ def test_a_file_that_pandas_misreads_is_still_forecast(tmp_path):
     assert estimate(path, ALS, *BRIEFLY)["memory_bytes"]
 
 
+def test_ids_that_pandas_takes_for_missing_are_still_forecast(tmp_path):
+    path = tmp_path / "ratings.csv"
+    path.write_text("user,item,rating\n" + "".join(f"{user},1,3\n" for user in ("NA", "DE", "FR")))
+    assert estimate(path, "surprise.NormalPredictor", "--max-time", "0.001s")["memory_bytes"]
+
+
 def test_another_format_other_columns_or_wider_rows_are_not_like_the_trials(frame, tmp_path):
     def shape(text):
         (tmp_path / "ratings").write_text(text)

@@ -13,12 +13,15 @@ from importlib.util import find_spec
 from typing import Any, Callable
 
 from .algorithms.base import Algorithm, Params, changed
-from .meter import Meter
+from .meter import Meter, resident_bytes
 
 _TELLING_BYTES = 2 << 20
 """Well above the size from which NumPy reuses temporary arrays, as it will in a retrain."""
 _MOST_RATINGS = 8000
 _DENSE_SIDE = 40
+_FACTORS = 64
+_ROOM_FACTOR = 4
+"""The check is left out unless the cap has this much room for it: a kill would read as `over`."""
 
 
 def _made_up(users: int, items: int, ratings: int) -> Any:
@@ -56,6 +59,7 @@ def check_formulas(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     if algorithm.sliced_versions is None or not find_spec("pandas"):
         return
     params = changed(job.params, dict.fromkeys(algorithm.repeats, 1))
+    params = changed(params, dict.fromkeys(algorithm.sizes, _FACTORS))
     larger_side = max(job.table.users, job.table.items)
 
     def thin(size: int) -> Any:
@@ -76,6 +80,9 @@ def check_formulas(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     size = 4
     while size < _MOST_RATINGS and algorithm.held_bytes(params, thin(size // 2)) < _TELLING_BYTES:
         size *= 2
+    needed_bytes = _ROOM_FACTOR * (algorithm.held_bytes(params, thin(size)) + _TELLING_BYTES)
+    if resident_bytes() + needed_bytes > job.memory_cap_bytes:
+        return
     # The first fit imports and caches things.
     algorithm.fit(params, algorithm.prepare(_frame(thin(4))))
     record("traced_entities", params, thin, size)

@@ -202,7 +202,7 @@ class _Parquet(_Reader):
         stored = max(self.job.row_bytes - self._used_bytes, _NUMBER_BYTES * others) if others else 0
         strings = others if stored > 2 * _NUMBER_BYTES * others else 0
         # Arrow keeps the room of its pages and of its table, beside the frame.
-        kept = 2 * (stored + _NUMBER_BYTES * others) + _STRING_BYTES * strings
+        kept = 3 * stored + _NUMBER_BYTES * others + _STRING_BYTES * strings
         return kept, kept
 
 
@@ -266,7 +266,7 @@ def read_sample(job: Any, meter: Meter) -> Read:
     _mix_ids(source, reader)
     frame = _three_columns(source, reader.labels)
     span = since(start)
-    if len(frame) != ratings or any(frame[label].hasnans for label in reader.labels):
+    if len(frame) != ratings or frame.iloc[:, 2].hasnans:
         raise ValueError("pandas reads other rows from the sample than the table has")
     left = anonymous_bytes() - before
     most = left + peak_bytes() - resident_bytes()
