@@ -64,8 +64,9 @@ def test_a_round_whose_trial_was_killed_asks_to_be_run_again(tmp_path):
 def test_no_trial_is_run_past_the_librarys_limit(tmp_path):
     workload = Workload("knn", "ratings", "implicit.CosineRecommender", {"K": 2**25})
     tried = try_out(tmp_path, generate_ratings(200, 100, 3000), workload)
-    assert not tried.evidence.trials
+    assert tried.forecast().verdict == "over"
     assert "32-bit" in tried.forecast().reason
+    assert not tried.evidence.trials
 
 
 def test_trials_survive_a_flood_of_one_rating_users_with_far_larger_ids(tmp_path):
