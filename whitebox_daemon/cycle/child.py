@@ -32,8 +32,8 @@ def _answer(
     except WhiteboxError as error:
         return WhiteboxError(str(error))
     except OSError as error:
-        where = error.filename or method.__name__
-        return WhiteboxError(f"{where}: {error.strerror or type(error).__name__}")
+        # A part's path may hold an id, as in user=ann/part-0.csv.
+        return WhiteboxError(f"{method.__name__} failed: {error.strerror or type(error).__name__}")
     except Exception as error:
         # A library's own message may quote a row or a password, so only its place is logged.
         traceback.print_tb(error.__traceback__)

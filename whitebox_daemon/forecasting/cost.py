@@ -126,11 +126,9 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence | None) -> Cost
     if not shape.ratings:
         return Cost("The table has no ratings.")
     cost = _from_trials(workload, shape, evidence)
-    if workload.script and cost.memory_bytes:
-        return cost
-    cost = _with_lower_bounds(cost, workload, shape, evidence)
     if not workload.algorithm:
         return cost
+    cost = _with_lower_bounds(cost, workload, shape, evidence)
     if limit := algorithms.find(workload.algorithm).limit_passed(workload.params, shape):
         return replace(cost, reason=limit, library_limit=limit)
     if evidence and cost.memory_bytes and (last := evidence.trials[-1]).outcome != "done":

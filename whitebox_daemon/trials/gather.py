@@ -66,7 +66,11 @@ def gather_evidence(
 
 def is_outgrown(evidence: Evidence, workload: Workload, shape: Shape) -> bool:
     then = evidence.table_shape
-    counts = [(getattr(then, name), getattr(shape, name)) for name in ("ratings", "users", "items")]
+    counts = [(then.ratings, shape.ratings), (then.users, shape.users), (then.items, shape.items)]
+    if workload.script:
+        # It may use ids as indices.
+        counts.append((then.largest_user_id or 0, shape.largest_user_id or 0))
+        counts.append((then.largest_item_id or 0, shape.largest_item_id or 0))
     resized = any(max(pair) > _OUTGROWN_FACTOR * min(pair) for pair in counts)
     # The quota decided how soon the round stopped, or was the cap at which a trial was killed.
     cut_short = evidence.plain_verdict or any(trial.outcome != "done" for trial in evidence.trials)
