@@ -16,7 +16,8 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Boots Debian under qemu. See docs/deployment.md for what it needs.
+# Boots Debian 12 under qemu, and installs, upgrades and removes the service there. It needs
+# qemu-system-x86, and to build its image the first time mmdebstrap, micromamba, root and the network.
 test-systemd:
 	tests/systemd/run
 

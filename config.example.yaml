@@ -36,7 +36,7 @@ workloads:
     table: ratings
     algorithm: surprise.SVD
     params: {n_factors: 100}
-    quota: {time: 30m, memory: 8GiB}      # either or both: the whole process's wall time and peak
+    quota: {time: 30m, memory: 8GiB}      # wall time, peak memory, or both
     #python: /opt/reco/venv/bin/python    # the interpreter that the real retrain uses
     #env: {OMP_NUM_THREADS: 4}            # and its environment
     #loader: pandas                       # or surprise, for Surprise's own file reader
@@ -49,7 +49,8 @@ workloads:
     #model: default                       # or paper-lr, paper-bayes
     #trials: {budget: 1m, memory_cap: 2GiB, seed: 0, upper_share: 0.4, accuracy_threshold: 0.1}
 
-  # Your own training script is run on samples. {ratings} stands for the sample's path.
+  # Your own training script, which is run on samples in a sandbox.
+  # {ratings} stands for the sample's path.
   #own-script:
     #table: ratings
     #command: [/opt/reco/venv/bin/python, train.py, "{ratings}"]
@@ -71,14 +72,14 @@ workloads:
   #- type: apprise
     #url: {file: slack-url.txt}
 
-# Keeping trials out of production's way.
+# When trials may run.
 #trials:
   #quiet_windows: ["Mon-Fri 09:00-17:00"]
   #time_zone: Europe/Berlin
   #daily_budget: 1h
   #min_free_memory: 2GiB
 
-#stale_after: 24h                 # with no check of its table, a `fits` then turns `unknown`
+#stale_after: 24h                 # `fits` turns `unknown` if the table is unchecked this long
 #unknown_after: 1h                # an `unknown` that lasts this long raises an alert
 #refit_every: 7d                  # run trials again even if nothing has changed
 #clear_after: 5m                  # how long a verdict must stay better before its alert clears

@@ -1,1 +1,1 @@
-"""Measurements of Whitebox against real retrains and peers. See docs/benchmarks.md."""
+"""Measurements of Whitebox against real retrains and peers. See docs/figures.md."""

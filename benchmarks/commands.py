@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.cache import cached
-from benchmarks.page import DOCS, fill, hardware, table
+from benchmarks.printing import hardware, table
 from tests.support.site import WHITEBOX, Site
 from whitebox_daemon.generated import generate_ratings
 
@@ -57,9 +57,7 @@ def main() -> None:
         for command, *seconds in zip(COMMANDS, *columns, strict=True)
     ]
     header = ["Command", *(f"{ratings:,} ratings" for _, _, ratings in SIZES)]
-    figures = f"{table(header, rows)}\n\nOne run each, on {hardware()}."
-    fill(DOCS / "benchmarks.md", {"commands": figures})
-    print(figures)
+    print(f"{table(header, rows)}\n\nOne run each, on {hardware()}.")
 
 
 if __name__ == "__main__":

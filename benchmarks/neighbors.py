@@ -1,4 +1,4 @@
-"""Time the exact item graph against its peers, and write the figures into docs/neighbors.md.
+"""Time the exact item graph against its peers.
 
 usage: python -m benchmarks.neighbors [TABLE...]
 
@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cache import cache_path, cached
 from benchmarks.datasets import table_path
-from benchmarks.page import DOCS, fill, hardware, table
+from benchmarks.printing import hardware, table
 from whitebox_daemon.neighbors import item_graph
 
 NEIGHBORS = {
@@ -93,9 +93,7 @@ def main(afresh: list[str]) -> None:
             times = (f"{seconds[who]:.3g}" for who in (*PEERS, "exact"))
             rows.append((name, kind, k, *times, f"**{lead:.1f}x**", f"{threads:.2f}x"))
     header = ("Table", "Ratings", "k", *PEERS, "`exact`", "Against the best peer", "Two threads")
-    text = f"{table(header, rows)}\n\nOn {hardware('numba', *PEERS)}."
-    fill(DOCS / "neighbors.md", {"speed": text})
-    print(text)
+    print(f"{table(header, rows)}\n\nOn {hardware('numba', *PEERS)}.")
 
 
 if __name__ == "__main__":

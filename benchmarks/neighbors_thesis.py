@@ -1,4 +1,4 @@
-"""Repeat the thesis's comparisons, and write them beside its figures into docs/neighbors.md.
+"""Repeat the thesis's comparisons, and print them beside its figures.
 
 usage: python -m benchmarks.neighbors_thesis
 
@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cache import cached
 from benchmarks.neighbors import binary_matrix
-from benchmarks.page import DOCS, fill, table
+from benchmarks.printing import print_sections, table
 from whitebox_daemon.neighbors import SLIM, ItemKNN
 from whitebox_daemon.neighbors.evaluation import TOP_N, hit_rate, leave_one_out
 from whitebox_daemon.neighbors.study import LEVELS, study_neighbors
@@ -110,8 +110,7 @@ def significance() -> str:
 def main() -> None:
     with threadpool_limits(1):
         sections = {"significance": significance(), "hit rates": hit_rates()}
-    fill(DOCS / "neighbors.md", sections)
-    print(*sections.values(), sep="\n\n")
+    print_sections(sections)
 
 
 if __name__ == "__main__":

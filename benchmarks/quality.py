@@ -1,4 +1,4 @@
-"""Predicted RMSE against real hold-out runs; writes the figures of docs/quality.md.
+"""Predicted RMSE against real hold-out runs.
 
 Nothing here is a timing, but trials stop by the clock, so a busy machine gets smaller samples.
 """
@@ -24,7 +24,7 @@ from benchmarks.accuracy.contenders import Structure, regress
 from benchmarks.accuracy.samples import SERIES, Drawn, drawn, workload_of
 from benchmarks.accuracy.stored import forget, store, stored
 from benchmarks.datasets import table_path
-from benchmarks.page import DOCS, fill, hardware, table
+from benchmarks.printing import hardware, print_sections, table
 from whitebox_daemon.forecasting.quality import predict_rmse
 from whitebox_daemon.trials import quality
 from whitebox_daemon.values.cost import Estimate
@@ -133,7 +133,7 @@ def _error(estimate: Estimate | None, real: float) -> float:
     return (estimate.expected if estimate else 0) / real - 1
 
 
-def _report(page: Path) -> None:
+def _report() -> None:
     rounds = [(cell, own) for cell in CELLS if (own := stored("rmse-trials", cell.key, Round))]
     rows = [(cell, stored("rmse-real", cell.key), _predictions(cell, own)) for cell, own in rounds]
     held_out = [row for row in rows if row[0].table not in TUNING_TABLES]
@@ -174,7 +174,7 @@ def _report(page: Path) -> None:
         "summary": f"{table(header, summary)}\n\n{conditions}",
         "cells": table(["Table", "Algorithm", "Real", "Whitebox", "A quarter", "Plain"], details),
     }
-    fill(page, sections)
+    print_sections(sections)
 
 
 def main() -> None:
@@ -183,13 +183,12 @@ def main() -> None:
     add("--redo", action="store_true", help="run Whitebox's trials again, but not the real runs")
     add("--stop-after", type=float, default=math.inf, metavar="SECONDS", help="start no more cells")
     add("--report-only", action="store_true", help="measure nothing")
-    add("--page", type=Path, default=DOCS / "quality.md", help="where the figures go")
     arguments = parser.parse_args()
     for cell in CELLS if arguments.redo else ():
         forget("rmse-trials", cell.key)
     if not arguments.report_only:
         _measure(arguments.stop_after)
-    _report(arguments.page)
+    _report()
 
 
 if __name__ == "__main__":

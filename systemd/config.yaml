@@ -9,5 +9,6 @@ state_dir: /var/lib/whitebox
 # workloads:
 #   nightly-svd:
 #     table: ratings
-#     algorithm: surprise.SVD
+#     command: [/srv/reco/venv/bin/python, /srv/reco/train.py, "{ratings}"]
+#     folder: /srv/reco
 #     quota: {time: 30m, memory: 8GiB}

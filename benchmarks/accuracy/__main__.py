@@ -1,4 +1,4 @@
-"""Measure what isn't in the cache yet, then write the figures and plots of docs/accuracy.md."""
+"""Measure what isn't in the cache yet, then print the figures."""
 
 import argparse
 import functools
@@ -15,7 +15,7 @@ from benchmarks.accuracy.real import LONGEST_SECONDS, measure_real, real_keys
 from benchmarks.accuracy.samples import SERIES, drawn, measure_series
 from benchmarks.accuracy.stored import forget, store, stored
 from benchmarks.datasets import table_path
-from benchmarks.page import DOCS, hardware
+from benchmarks.printing import hardware
 from benchmarks.timed import RETRAIN
 
 LARGEST_BYTES = 12 << 30
@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--stop-after", type=float, default=math.inf, metavar="SECONDS", help="start no more cells")
     add("--paper-budget", type=float, default=10, metavar="SECONDS", help="for repeats, a cell")
     add("--script", type=Path, default=RETRAIN, help="the real retrain")
-    add("--page", type=Path, default=DOCS / "accuracy.md", help="where the figures go")
+    add("--plots", type=Path, metavar="FOLDER", help="also draw the plots there")
     return parser
 
 
@@ -112,9 +112,9 @@ def main() -> None:
         _measure_all(arguments)
     if not arguments.no_report:
         # Matplotlib and scikit-learn are slow to import.
-        from benchmarks.accuracy.report import write_report
+        from benchmarks.accuracy.report import report
 
-        write_report(arguments.page)
+        report(arguments.plots)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from benchmarks.accuracy.cells import Cell
 from benchmarks.accuracy.plan import CURVES
 from benchmarks.accuracy.results import Result, curve_series, result_of, scores, series_of
-from benchmarks.page import table
+from benchmarks.printing import table
 
 ACCURATE = 0.1
 """The paper gives no figure for "highly accurate", so this is its own accuracy threshold."""

@@ -1,4 +1,4 @@
-"""The plots of docs/accuracy.md."""
+"""Plots of forecasts against real retrains."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The tables of docs/accuracy.md."""
+"""The tables that the accuracy benchmark prints."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ from benchmarks.accuracy.results import (
 )
 from benchmarks.accuracy.stored import stored
 from benchmarks.accuracy.topn_cells import TOP_N
-from benchmarks.page import fill, table
+from benchmarks.printing import print_sections, table
 from whitebox_daemon.values.units import format_size
 from whitebox_daemon.worker.algorithms.base import flatten
 
@@ -175,7 +175,7 @@ def _conditions(results: Results) -> str:
     return text
 
 
-def write_report(page: Path) -> None:
+def report(images: Path | None) -> None:
     results = {model: results_of(SURPRISE, model) for model in MODELS}
     long = {model: long_ones(own) for model, own in results.items()}
     top_n = results_of(TOP_N, "default")
@@ -189,9 +189,10 @@ def write_report(page: Path) -> None:
         "by-rating": _by_rating(),
         "cells": _cells(SURPRISE, {m: own for m, own in results.items() if m != "paper-bayes"}),
     }
-    fill(page, sections)
-    images = page.parent / "images"
-    images.mkdir(exist_ok=True)
+    print_sections(sections)
+    if images is None:
+        return
+    images.mkdir(parents=True, exist_ok=True)
     drawn = {
         "paper-lr": results["paper-lr"],
         "default": results["default"],

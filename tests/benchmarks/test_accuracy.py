@@ -1,8 +1,8 @@
 import os
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -10,10 +10,10 @@ from benchmarks.accuracy.cells import Cell
 from benchmarks.accuracy.contenders import gini
 from benchmarks.accuracy.report import target_figures
 from benchmarks.accuracy.results import Result, scores
-from benchmarks.page import DOCS, fill
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.values.cost import Estimate
 
+ROOT = Path(__file__).parents[2]
 REAL = {"wall_seconds": 100, "memory_bytes": 1000, "highest_bytes": 1010}
 GOOD = Result(Cell("t", "a"), REAL, Estimate(104, 95, 110), Estimate(995, 990, 1020), 8)
 
@@ -49,30 +49,22 @@ def test_half_of_the_papers_error_is_enough_and_an_unknown_is_a_miss():
     assert "Time error, 90th percentile" in missed([GOOD, GOOD, replace(GOOD, time=None)])
 
 
-def test_filling_a_page_replaces_only_what_is_between_its_markers(tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text("a\n<!-- x -->\nold\n<!-- /x -->\nb\n")
-    fill(page, {"x": "new"})
-    assert page.read_text() == "a\n<!-- x -->\nnew\n<!-- /x -->\nb\n"
-    with pytest.raises(ValueError, match="no markers for y"):
-        fill(page, {"y": ""})
-
-
 def test_one_cell_is_measured_once_and_reported_from_the_cache(tmp_path):
     (tmp_path / "tables").mkdir()
     frame = generate_ratings(300, 200, 8000)[["user", "item", "rating"]]
     frame.to_csv(tmp_path / "tables" / "generated-6m.csv", index=False)
-    page = shutil.copy(DOCS / "accuracy.md", tmp_path)
+    report = tmp_path / "report.md"
 
     def run(*words):
-        command = [sys.executable, "-m", "benchmarks.accuracy", "--page", page, *words]
+        command = [sys.executable, "-m", "benchmarks.accuracy", *words]
         env = {**os.environ, "WHITEBOX_BENCH_CACHE": str(tmp_path)}
-        subprocess.run(command, env=env, cwd=DOCS.parent, check=True)
+        with report.open("w") as output:
+            subprocess.run(command, env=env, cwd=ROOT, stdout=output, check=True)
         return {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*.json")}
 
     cell = ["--cells", "generated-6m SlopeOne", "--paper-budget", "0.1"]
     measured = run(*cell, "--no-report")
-    assert run(*cell) == measured
-    (row,) = (x for x in (tmp_path / "accuracy.md").read_text().splitlines() if "| generated" in x)
+    assert run(*cell, "--plots", tmp_path / "images") == measured
+    (row,) = (x for x in report.read_text().splitlines() if "| generated" in x)
     assert row.count("%") == 7
     assert (tmp_path / "images" / "predicted-against-real.png").stat().st_size > 10_000

@@ -37,9 +37,13 @@ def run(site, shell, script):
         return history.real_runs("nightly-svd")
 
 
-def test_cron_retrains_only_what_fits(site):
+def cron_line(site):
     line = re.findall(r"^30 2 \* \* \* (.*)", MANUAL, re.MULTILINE)[0]
-    line = line.replace("/srv/reco/train.sh", str(program(site, "train.sh", "echo >> trained")))
+    return line.replace("/srv/reco/train.sh", str(program(site, "train.sh", "echo >> trained")))
+
+
+def test_cron_retrains_only_what_fits(site):
+    line = cron_line(site)
     assert [each.outcome for each in run(site, "sh", line)] == ["succeeded"]
     site.change("nightly-svd", quota={"memory": "1MiB"})
     site.once()
@@ -47,12 +51,19 @@ def test_cron_retrains_only_what_fits(site):
     assert (site.folder / "trained").read_text() == "\n"
 
 
+def test_cron_retrains_when_the_gate_is_broken(site):
+    site.config_path.write_text("tables: [")
+    run(site, "sh", cron_line(site))
+    assert (site.folder / "trained").exists()
+
+
 @pytest.mark.parametrize(
-    ("state", "outcome"), [("COMPLETED", "succeeded"), ("OUT_OF_MEMORY", "out_of_memory")]
+    ("state", "outcome", "peak"),
+    [("COMPLETED", "succeeded", 1 << 30), ("OUT_OF_MEMORY", "out_of_memory", None)],
 )
-def test_slurms_accounts_are_recorded(site, state, outcome):
+def test_slurms_accounts_are_recorded(site, state, outcome, peak):
     program(site, "sbatch", "echo '41;cluster'")
     program(site, "sacct", SACCT.format(state))
     script = re.findall(r"### Slurm.*?```bash\n(.*?)```", MANUAL, re.DOTALL)[0]
     (recorded,) = run(site, "bash", script)
-    assert (recorded.outcome, recorded.wall_seconds, recorded.peak_bytes) == (outcome, 754, 1 << 30)
+    assert (recorded.outcome, recorded.wall_seconds, recorded.peak_bytes) == (outcome, 754, peak)

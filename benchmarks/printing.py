@@ -1,4 +1,4 @@
-"""Writes measured figures into a page of docs/, between its markers."""
+"""Prints measured figures as Markdown."""
 
 import os
 import platform
@@ -8,8 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import psutil
-
-DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 
 def hardware(*distributions: str) -> str:
@@ -25,13 +23,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def fill(page: Path, sections: Mapping[str, str]) -> None:
-    """Replace what stands between `<!-- NAME -->` and `<!-- /NAME -->`."""
-    text = page.read_text()
-    for name, section in sections.items():
-        before, opening, rest = text.partition(f"<!-- {name} -->")
-        _, closing, after = rest.partition(f"<!-- /{name} -->")
-        if not closing:
-            raise ValueError(f"{page} has no markers for {name}")
-        text = f"{before}{opening}\n{section}\n{closing}{after}"
-    page.write_text(text)
+def print_sections(sections: Mapping[str, str]) -> None:
+    for heading, text in sections.items():
+        print(f"## {heading}\n\n{text}\n")
