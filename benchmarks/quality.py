@@ -25,8 +25,8 @@ from benchmarks.accuracy.samples import SERIES, Drawn, drawn, workload_of
 from benchmarks.accuracy.stored import forget, store, stored
 from benchmarks.datasets import table_path
 from benchmarks.printing import hardware, print_sections, table
-from whitebox_daemon.forecasting.quality import predict_rmse
-from whitebox_daemon.trials import quality
+from whitebox_daemon.extras.rmse import plan
+from whitebox_daemon.extras.rmse.predict import predict_rmse
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.worker.algorithms.surprise.loading import dataset_of
@@ -89,7 +89,7 @@ def _baseline(source: Drawn, cell: Cell) -> Baseline:
 
 def _trials(source: Drawn, cell: Cell) -> Round:
     runner = source.runner(workload_of(cell, predict_rmse=True))
-    return Round(quality.run_trials(runner), runner.spent_seconds)
+    return Round(plan.run_trials(runner), runner.spent_seconds)
 
 
 def _measure(stop_after: float) -> None:

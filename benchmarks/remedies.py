@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.cache import cached
 from benchmarks.timed import timed_retrain
 from whitebox_daemon.cli.one_off import opened
-from whitebox_daemon.forecasting.outlook import forecast
+from whitebox_daemon.forecast.forecast import forecast
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.forecast import Remedy
 from whitebox_daemon.values.workload import Quota, Workload

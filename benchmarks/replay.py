@@ -24,12 +24,12 @@ import pandas as pd
 from benchmarks.cache import cached
 from benchmarks.timed import timed_retrain
 from whitebox_daemon.cli.one_off import opened
-from whitebox_daemon.forecasting.outlook import forecast
-from whitebox_daemon.forecasting.resources import GAUGES, MEMORY, TIME, Gauge
+from whitebox_daemon.evidence.gather import is_outgrown
+from whitebox_daemon.forecast.forecast import forecast
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials.gather import is_outgrown
 from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.resources import GAUGES, MEMORY, TIME, Gauge
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Quota, Workload

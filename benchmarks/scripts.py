@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.cache import cached
 from benchmarks.datasets import table_path
 from whitebox_daemon.cli.one_off import opened
-from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.methods.built_in.bounds import predict
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.workload import Script, Workload

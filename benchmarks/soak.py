@@ -23,15 +23,15 @@ from benchmarks.daemon import command_seconds
 from tests.support.receiver import Receiver
 from tests.support.site import Site
 from whitebox_daemon.config import load
-from whitebox_daemon.cycle import private
-from whitebox_daemon.cycle.shared import Shared
-from whitebox_daemon.cycle.table_process import TableProcess
+from whitebox_daemon.daemon.cycle.shared import Shared
+from whitebox_daemon.daemon.delivery import couriers_for
+from whitebox_daemon.daemon.scheduler import Shift
+from whitebox_daemon.daemon.state import private
+from whitebox_daemon.daemon.table_process.client import TableProcess
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.history import store
-from whitebox_daemon.history.operator import record_real_run
+from whitebox_daemon.history.commands import record_real_run
 from whitebox_daemon.history.reader import DAY, reading
-from whitebox_daemon.service.courier import couriers_for
-from whitebox_daemon.service.shift import Shift
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.web.server import serve
 

@@ -13,7 +13,7 @@ from benchmarks.accuracy.cells import Cell
 from benchmarks.accuracy.real import cool_down
 from benchmarks.datasets import table_path
 from whitebox_daemon import config
-from whitebox_daemon.cycle.standing import read_snapshot
+from whitebox_daemon.daemon.state.current import read_snapshot
 from whitebox_daemon.worker.algorithms.base import flatten
 
 WHITEBOX = [sys.executable, "-m", "whitebox_daemon"]

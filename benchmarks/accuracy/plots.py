@@ -13,7 +13,7 @@ from benchmarks.accuracy.cells import Cell
 from benchmarks.accuracy.plan import CURVES
 from benchmarks.accuracy.results import Result, curve_series, result_of, series_of
 from benchmarks.accuracy.samples import Series
-from whitebox_daemon.forecasting.paper_lines import FEWEST_POINTS
+from whitebox_daemon.methods.paper.lines import FEWEST_POINTS
 
 # The attribute of a Result, the real run's key, the axis' title and its unit.
 _RESOURCES = (

@@ -11,7 +11,7 @@ from benchmarks.accuracy.contenders import literature_time, regress
 from benchmarks.accuracy.real import real_cost
 from benchmarks.accuracy.samples import Series, paper_cost
 from benchmarks.accuracy.stored import stored
-from whitebox_daemon.forecasting import paper
+from whitebox_daemon.methods.paper import predict
 from whitebox_daemon.values.cost import Estimate
 
 MODELS = ("default", "paper-lr", "paper-bayes", "literature", "GBM")
@@ -88,13 +88,13 @@ def from_samples(cell: Cell, model: str, series: Series) -> tuple[Estimate | Non
     start, load, _ = cost.phases
     before_fit = start.time_seconds.expected + load.time_seconds.expected
     done = [(s, t) for s, t in zip(series.samples, series.trials, strict=False) if not t.error]
-    samples, seconds = [s for s, _ in done], [paper.seconds_of(t).fit for _, t in done]
+    samples, seconds = [s for s, _ in done], [predict.seconds_of(t).fit for _, t in done]
     if model == "literature":
         term = functools.partial(literature_time, cell.algorithm)
         terms = [term(sample.shape) for sample in samples]
-        fit = paper.extrapolate("paper-lr", terms, seconds, term(shape), paper.TIME_LEVEL)
+        fit = predict.extrapolate("paper-lr", terms, seconds, term(shape), predict.TIME_LEVEL)
         return _point(before_fit + fit.expected), None
-    added = [paper.mebibytes_of(trial).fit * 2**20 for _, trial in done]
+    added = [predict.mebibytes_of(trial).fit * 2**20 for _, trial in done]
     return (
         _point(before_fit + regress(model, samples, seconds, series.table)),
         _point(load.memory_bytes.expected + regress(model, samples, added, series.table)),

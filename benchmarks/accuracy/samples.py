@@ -14,12 +14,12 @@ from benchmarks.accuracy.contenders import Structure, structure_of
 from benchmarks.accuracy.real import cool_down
 from benchmarks.accuracy.stored import store, stored
 from benchmarks.datasets import table_path
-from whitebox_daemon.forecasting import paper
-from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods.paper import predict
+from whitebox_daemon.methods.paper.plan import nested_spec, train_on
+from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials.paper import nested_spec, train_on
-from whitebox_daemon.trials.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.table import Sample, Sampler, SampleSpec, Shape
 from whitebox_daemon.values.trial import Evidence, Trial
@@ -56,7 +56,7 @@ def workload_of(cell: Cell, **settings: Any) -> Workload:
 
 def paper_cost(cell: Cell, model: str, shape: Shape, trials: Sequence[Trial]) -> Cost:
     evidence = Evidence("", shape, tuple(trials), params=cell.params)
-    return paper.as_published(workload_of(cell, model=model), shape, evidence)
+    return predict.as_published(workload_of(cell, model=model), shape, evidence)
 
 
 class Drawn:

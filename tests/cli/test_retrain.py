@@ -13,8 +13,8 @@ from tests.support.memory import HOLDERS, START_METHODS, WORKERS
 from tests.support.monitoring import eventually, program
 from tests.support.scripts import MIB
 from tests.support.site import WHITEBOX, Site, is_alive
+from whitebox_daemon.execution.obstacles import retrain_is_running
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.trials.guard import retrain_is_running
 
 COUNTING = """
     import os, signal, sys, time

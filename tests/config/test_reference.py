@@ -10,9 +10,9 @@ import yaml
 from whitebox_daemon import config
 from whitebox_daemon.config import workloads
 from whitebox_daemon.config.fields import fields_of
+from whitebox_daemon.execution.obstacles import GuardSettings
 from whitebox_daemon.notifiers.settings import KINDS
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials.guard import GuardSettings
 from whitebox_daemon.values.workload import Script, Workload
 from whitebox_daemon.web.settings import WebSettings
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.statuses import alert_for, full_status, shape_of
 from whitebox_daemon.history import database, store
-from whitebox_daemon.history.operator import KEPT_RUNS, record_real_run
+from whitebox_daemon.history.commands import KEPT_RUNS, record_real_run
 from whitebox_daemon.history.reader import DAY, reading
 from whitebox_daemon.history.records import Standing, WorkloadRecord, digest, storable
 from whitebox_daemon.values.cost import Estimate

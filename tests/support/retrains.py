@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from tests.support.histories import DAY, NOW
-from whitebox_daemon.forecasting.cost import predict
-from whitebox_daemon.forecasting.outlook import forecast
+from whitebox_daemon.evidence.gather import gather_evidence
+from whitebox_daemon.forecast.forecast import forecast
 from whitebox_daemon.generated import generate_ratings
+from whitebox_daemon.methods.built_in.bounds import predict
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials.gather import gather_evidence
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence

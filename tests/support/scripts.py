@@ -8,12 +8,12 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.evidence.gather import gather_evidence
+from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods.runner import Runner
+from whitebox_daemon.methods.script.plan import Round
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials.gather import gather_evidence
-from whitebox_daemon.trials.runner import Runner
-from whitebox_daemon.trials.script import Round
 from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.workload import Script, Workload
 

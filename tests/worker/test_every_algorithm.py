@@ -9,11 +9,11 @@ import surprise
 
 from benchmarks.timed import timed_retrain
 from tests.support.estimates import saved
-from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.generated import generate_ratings
+from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials.runner import Runner
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.workload import Workload

@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse
 
 from tests.support.retrains import calmed, grown, try_out
-from whitebox_daemon.forecasting.cost import predict
 from whitebox_daemon.generated import generate_ratings
+from whitebox_daemon.methods.built_in.bounds import predict
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import Quota, Workload

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from whitebox_daemon.config import load
-    from whitebox_daemon.cycle.gate import gate_forecast
+    from whitebox_daemon.daemon.gate.check import gate_forecast
 
     forecast = gate_forecast(load(arguments.config), arguments.workload, arguments.wait)
     stop = forecast.verdict in ("over", *arguments.stop_on)

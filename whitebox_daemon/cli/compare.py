@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from whitebox_daemon.cli import options
 from whitebox_daemon.cli.one_off import Bench, opened
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
-from whitebox_daemon.forecasting.outlook import forecast
-from whitebox_daemon.forecasting.reason import BUILT_IN_SCOPE
-from whitebox_daemon.trials.quality import predicts_ratings
+from whitebox_daemon.extras.rmse.plan import predicts_ratings
+from whitebox_daemon.forecast.forecast import forecast
+from whitebox_daemon.forecast.reason import BUILT_IN_SCOPE
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.document import forecast_json, shape_json
 from whitebox_daemon.values.errors import WhiteboxError

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from whitebox_daemon.cli.render import forecast_text
-from whitebox_daemon.service.signals import catch_signals
+from whitebox_daemon.daemon.signals import catch_signals
 from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.units import format_size
 
@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     signals = catch_signals()
 
-    from whitebox_daemon.service.demo import CONFIG, WORKLOAD, Demo
-    from whitebox_daemon.service.logs import start_log
+    from whitebox_daemon.daemon.demo import CONFIG, WORKLOAD, Demo
+    from whitebox_daemon.daemon.logs import start_log
 
     start_log()
     with tempfile.TemporaryDirectory(prefix="whitebox-demo-") as folder:

@@ -9,7 +9,7 @@ from whitebox_daemon.cli import options, outputs
 from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
-from whitebox_daemon.forecasting.outlook import forecast
+from whitebox_daemon.forecast.forecast import forecast
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import Forecast

@@ -9,10 +9,10 @@ from pathlib import Path
 from whitebox_daemon.cli import options, outputs
 from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
-from whitebox_daemon.forecasting.cost import predict
-from whitebox_daemon.forecasting.neighbors import advise, exact_seconds
-from whitebox_daemon.trials.neighbors import ALGORITHM, run_study
-from whitebox_daemon.trials.runner import Runner
+from whitebox_daemon.extras.neighbor_advice.advice import advise, exact_seconds
+from whitebox_daemon.extras.neighbor_advice.plan import ALGORITHM, run_study
+from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.values.document import shape_json
 from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError
 from whitebox_daemon.values.neighbors import NeighborAdvice, table_rows

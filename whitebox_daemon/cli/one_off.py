@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whitebox_daemon.cli.render import progress_line
-from whitebox_daemon.forecasting.cost import predict
+from whitebox_daemon.evidence.gather import gather_evidence
+from whitebox_daemon.execution.environment import withhold
+from whitebox_daemon.execution.obstacles import GuardSettings, obstacle
+from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods.runner import Interrupted
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.scratch import scratch_folder
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Table
-from whitebox_daemon.trials.environment import withhold
-from whitebox_daemon.trials.gather import gather_evidence
-from whitebox_daemon.trials.guard import GuardSettings, obstacle
-from whitebox_daemon.trials.runner import Interrupted
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import DatedShape, Sampler, Shape
 from whitebox_daemon.values.trial import Evidence

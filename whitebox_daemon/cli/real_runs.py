@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from whitebox_daemon.config import Config
-from whitebox_daemon.cycle import stored
-from whitebox_daemon.cycle.gate import is_as_counted, is_live
+from whitebox_daemon.daemon.gate.check import is_as_counted, is_live
+from whitebox_daemon.daemon.state import stored
+from whitebox_daemon.execution.job_files import changed_file
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.trials.job_files import changed_file
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.trial import Evidence

@@ -10,8 +10,8 @@ from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.cli.options import duration, size
 from whitebox_daemon.cli.real_runs import blank_run, summary
 from whitebox_daemon.config import load
-from whitebox_daemon.cycle.stored import read_inputs
-from whitebox_daemon.history.operator import record_real_run
+from whitebox_daemon.daemon.state.stored import read_inputs
+from whitebox_daemon.history.commands import record_real_run
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import RealRun, RunOutcome
 from whitebox_daemon.values.table import DatedShape

@@ -5,8 +5,8 @@ import argparse
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.config import load
-from whitebox_daemon.cycle.private import NotOurs
-from whitebox_daemon.history.operator import request_refit
+from whitebox_daemon.daemon.state.private import NotOurs
+from whitebox_daemon.history.commands import request_refit
 from whitebox_daemon.history.reader import reading
 
 
@@ -20,8 +20,8 @@ def run(arguments: argparse.Namespace) -> int:
     workload = config.workload(arguments.workload)
     request_refit(config.state_dir, workload.name)
 
-    from whitebox_daemon.service.daemon import Daemon
-    from whitebox_daemon.service.logs import start_log
+    from whitebox_daemon.daemon.lifecycle import Daemon
+    from whitebox_daemon.daemon.logs import start_log
 
     try:
         daemon = Daemon(config, take_over=False)

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.cli.real_runs import blank_run, summary
 from whitebox_daemon.config import load
+from whitebox_daemon.execution.obstacles import announce_retrain
+from whitebox_daemon.execution.real_retrain import run_measured
+from whitebox_daemon.history.commands import record_real_run
 from whitebox_daemon.history.database import make_state_dir
-from whitebox_daemon.history.operator import record_real_run
-from whitebox_daemon.trials.guard import announce_retrain
-from whitebox_daemon.trials.wrapper import run_measured
 from whitebox_daemon.values.errors import WhiteboxError
 
 TAKES_COMMAND = True

@@ -6,7 +6,7 @@ import sys
 import traceback
 
 from whitebox_daemon.cli.config_option import add_config_argument
-from whitebox_daemon.service.signals import catch_signals
+from whitebox_daemon.daemon.signals import catch_signals
 from whitebox_daemon.values.errors import WhiteboxError
 
 
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     signals = None if arguments.once else catch_signals()
 
     from whitebox_daemon.config import ConfigError, load
-    from whitebox_daemon.service.logs import start_log
+    from whitebox_daemon.daemon.logs import start_log
 
     try:
         config = load(arguments.config)
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"whitebox: {error}", file=sys.stderr)
         return os.EX_CONFIG
 
-    from whitebox_daemon.service.daemon import Daemon
+    from whitebox_daemon.daemon.lifecycle import Daemon
 
     start_log(arguments.verbose)
     daemon = Daemon(config)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.config import load
-from whitebox_daemon.cycle import stored
-from whitebox_daemon.forecasting.growth import changes
-from whitebox_daemon.forecasting.real_runs import why_set_aside
-from whitebox_daemon.history.operator import forget_real_run
+from whitebox_daemon.daemon.state import stored
+from whitebox_daemon.forecast.correction.weighing import why_set_aside
+from whitebox_daemon.forecast.growth.future_shape import changes
+from whitebox_daemon.history.commands import forget_real_run
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.document import run_json
 from whitebox_daemon.values.errors import WhiteboxError

@@ -7,7 +7,7 @@ import time
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.config import Config, load
-from whitebox_daemon.cycle.standing import read_snapshot
+from whitebox_daemon.daemon.state.current import read_snapshot
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.forecast import Forecast

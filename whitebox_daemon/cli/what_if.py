@@ -12,18 +12,18 @@ from whitebox_daemon.cli import options
 from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.config import Config
-from whitebox_daemon.cycle.doubts import why_unchecked
-from whitebox_daemon.cycle.rounds import with_job, with_trials
-from whitebox_daemon.cycle.stored import Inputs, evidence_for, read_inputs, stored_table
-from whitebox_daemon.forecasting.correction import CorrectedModel
-from whitebox_daemon.forecasting.cost import predict
-from whitebox_daemon.forecasting.growth import ShapeRange, changes, fit_growth
-from whitebox_daemon.forecasting.outlook import assess, forecast
-from whitebox_daemon.forecasting.reshape import scaled
-from whitebox_daemon.forecasting.schedule import local_time
-from whitebox_daemon.forecasting.verdict import doubted
+from whitebox_daemon.daemon.state.doubts import why_unchecked
+from whitebox_daemon.daemon.state.rounds import with_job, with_trials
+from whitebox_daemon.daemon.state.stored import Inputs, evidence_for, read_inputs, stored_table
+from whitebox_daemon.execution.job_files import changed_file
+from whitebox_daemon.forecast.correction.model import CorrectedModel
+from whitebox_daemon.forecast.forecast import assess, forecast
+from whitebox_daemon.forecast.growth.future_shape import ShapeRange, changes, fit_growth
+from whitebox_daemon.forecast.growth.scaling import scaled
+from whitebox_daemon.forecast.schedule import local_time
+from whitebox_daemon.forecast.verdict import doubted
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.trials.job_files import changed_file
+from whitebox_daemon.methods.built_in.bounds import predict
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import Forecast
@@ -161,7 +161,7 @@ def _facts(config: Config, inputs: Inputs, trials: str) -> _Facts:
         return _Facts(inputs, shape, evidence, doubt)
 
     from whitebox_daemon.cli.one_off import opened
-    from whitebox_daemon.trials.environment import withhold
+    from whitebox_daemon.execution.environment import withhold
 
     withhold(config.secret_variables)
     with opened(config.tables[workload.table], config.guard, config.state_dir) as bench:

@@ -12,9 +12,9 @@ from whitebox_daemon.config.entry import Entry, suggestion
 from whitebox_daemon.config.fields import build, fields_of, read_section
 from whitebox_daemon.config.tree import ConfigError, read_tree
 from whitebox_daemon.config.workloads import read_workload
+from whitebox_daemon.execution.obstacles import GuardSettings
 from whitebox_daemon.notifiers.settings import KINDS, NotifierSettings
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.trials.guard import GuardSettings
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
 from whitebox_daemon.values.workload import Workload

@@ -87,7 +87,7 @@ def _check(workload: Workload, whole: Entry, entries: Mapping[str, Entry]) -> No
             algorithms.check(workload.algorithm, workload.params, workload.loader)
     if workload.schedule:
         # Few configs have a schedule, and `check` has no time for imports that it doesn't need.
-        from whitebox_daemon.forecasting.schedule import next_run
+        from whitebox_daemon.forecast.schedule import next_run
 
         with entries["schedule"].blamed():
             next_run(workload.schedule, 0)

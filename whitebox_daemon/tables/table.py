@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from whitebox_daemon.values.table import DatedShape, Sampler, Shape
 
 if TYPE_CHECKING:
-    from whitebox_daemon.tables.sampler import Source
+    from whitebox_daemon.tables.sampling.sampler import Source
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Table(ABC):
     @contextmanager
     def sampler(self, folder: Path) -> Iterator[Sampler]:
         """Samples are written under `folder` and removed on exit."""
-        from whitebox_daemon.tables.sampler import RowSampler
+        from whitebox_daemon.tables.sampling.sampler import RowSampler
 
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with TemporaryDirectory(prefix="samples-", dir=folder) as private:

@@ -19,7 +19,7 @@ from whitebox_daemon.tables.files.layout import SEPARATORS, Layout
 from whitebox_daemon.tables.files.records import Records, native_text
 from whitebox_daemon.tables.files.text import TextFile
 from whitebox_daemon.tables.rows import Rows
-from whitebox_daemon.tables.sampler import write_clean
+from whitebox_daemon.tables.sampling.sampler import write_clean
 from whitebox_daemon.values.table import Storage
 
 

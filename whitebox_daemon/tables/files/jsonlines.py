@@ -18,7 +18,7 @@ from whitebox_daemon.tables.files.format import Batch, Extra, Job, named_labels
 from whitebox_daemon.tables.files.records import Records, native_text
 from whitebox_daemon.tables.files.text import TextFile, after_last_line
 from whitebox_daemon.tables.rows import Rows
-from whitebox_daemon.tables.sampler import write_clean
+from whitebox_daemon.tables.sampling.sampler import write_clean
 from whitebox_daemon.tables.settings import Columns
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Storage

@@ -14,7 +14,7 @@ from whitebox_daemon.tables.arrays import to_arrow
 from whitebox_daemon.tables.columns import Chosen, choose_columns
 from whitebox_daemon.tables.files.format import Batch, Extra, Job, named_labels
 from whitebox_daemon.tables.rows import Rows, check_rows
-from whitebox_daemon.tables.sampler import CLEAN_COLUMNS
+from whitebox_daemon.tables.sampling.sampler import CLEAN_COLUMNS
 from whitebox_daemon.tables.settings import Columns
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Storage

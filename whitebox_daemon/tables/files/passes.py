@@ -17,8 +17,8 @@ from whitebox_daemon.tables.files.scan import Rewritten, Scan
 from whitebox_daemon.tables.files.text import LineTooLong
 from whitebox_daemon.tables.rejects import refuse_if_too_many
 from whitebox_daemon.tables.rows import Rows
-from whitebox_daemon.tables.sampler import write_clean
-from whitebox_daemon.tables.selection import candidates
+from whitebox_daemon.tables.sampling.sampler import write_clean
+from whitebox_daemon.tables.sampling.selection import candidates
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Reading
 from whitebox_daemon.values.errors import WhiteboxError

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from whitebox_daemon.tables.columns import FAULTS, WHOLE_NUMBER, Chosen
-from whitebox_daemon.tables.keys import takes_id, takes_pair
 from whitebox_daemon.tables.past import UNITS, Stretches, believable_seconds
+from whitebox_daemon.tables.sampling.keys import takes_id, takes_pair
 from whitebox_daemon.tables.sql.dialect import Column, Dialect
 from whitebox_daemon.values.table import SampleSpec, Shape
 

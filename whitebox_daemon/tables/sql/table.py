@@ -67,7 +67,7 @@ class SqlTable(Table):
         return self._engine.connected(lambda: use(self._ranked(spec, shape)))
 
     def write(self, batches: Iterable[Rows], folder: Path, native: bool) -> Path:
-        from whitebox_daemon.tables.sampler import write_clean, write_csv
+        from whitebox_daemon.tables.sampling.sampler import write_clean, write_csv
 
         if not native:
             return write_clean(batches, folder)

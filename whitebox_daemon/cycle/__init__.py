@@ -1,1 +1,0 @@
-"""One pass over one table: the only place where the stages meet."""

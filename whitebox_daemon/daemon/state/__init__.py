@@ -1,0 +1,1 @@
+"""The state folder held against today's config, for the daemon and for commands alike."""

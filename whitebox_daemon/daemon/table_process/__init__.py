@@ -1,0 +1,1 @@
+"""The child process that counts and samples one table, and runs its trials."""

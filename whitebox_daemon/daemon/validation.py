@@ -1,0 +1,99 @@
+"""Whether all that a config names is there and usable, found without counting or training."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from whitebox_daemon import notifiers
+from whitebox_daemon.config import Config
+from whitebox_daemon.daemon.state.private import refuse_state_in_tables
+from whitebox_daemon.evidence.scope import check_interpreter
+from whitebox_daemon.execution.environment import trial_environment, withhold
+from whitebox_daemon.execution.sandbox.bubblewrap import open_sandbox
+from whitebox_daemon.history.reader import reading
+from whitebox_daemon.methods.script.trial import PLACEHOLDER, takes_sample
+from whitebox_daemon.tables import open_table
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.web.listener import tls_context
+
+Check = Callable[[], object]
+
+
+def problems(config: Config) -> Iterator[str]:
+    """One line for each, naming its key."""
+    withhold(config.secret_variables)
+    # Only the unit is given its credentials, so from a shell what needs one can't be checked.
+    in_unit = "CREDENTIALS_DIRECTORY" in os.environ
+    lacking = [key for key, secret in config.secrets.items() if secret.credential and not in_unit]
+    for key, check in _checks(config):
+        # A table or notifier whose secret is missing would only say so again.
+        if any(f"{missing}.".startswith(f"{key}.") for missing in lacking):
+            continue
+        try:
+            check()
+        except (WhiteboxError, OSError) as error:
+            lacking.append(key)
+            yield f"{config.path}: {key}: {str(error).removeprefix(f'{key}: ')}"
+
+
+def _checks(config: Config) -> Iterator[tuple[str, Check]]:
+    yield "state_dir", partial(refuse_state_in_tables, config)
+    yield "state_dir", partial(_state_dir, config.state_dir)
+    for key, secret in config.secrets.items():
+        yield key, secret.reveal
+    for name, table in config.tables.items():
+        yield f"tables.{name}" + (".path" if table.path else ""), partial(_table, table)
+    yield from _workload_checks(config)
+    for index, notifier in enumerate(config.notifiers):
+        yield f"notifiers[{index}]", partial(notifiers.check, notifier)
+    if config.web.tls:
+        yield "tls", partial(tls_context, config.web.tls)
+
+
+def _workload_checks(config: Config) -> Iterator[tuple[str, Check]]:
+    asked = set()
+    for name, workload in config.workloads.items():
+        if workload.folder and not workload.folder.is_dir():
+            yield f"workloads.{name}.folder", partial(os.listdir, workload.folder)
+        elif workload.script:
+            yield f"workloads.{name}.command", partial(_script, workload)
+        else:
+            # Starting an interpreter takes a second, and most workloads share theirs.
+            library = str(workload.algorithm).partition(".")[0]
+            setting = (library, workload.python, str(workload.env), workload.folder)
+            if setting not in asked:
+                asked.add(setting)
+                key = "python" if workload.python else "algorithm"
+                yield f"workloads.{name}.{key}", partial(check_interpreter, workload)
+
+
+def _state_dir(state_dir: Path) -> None:
+    nearest = next(folder for folder in (state_dir, *state_dir.parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise WhiteboxError(f"{nearest} is not a folder that this user can write to")
+    with reading(state_dir):
+        pass
+
+
+def _table(settings: TableSettings) -> None:
+    with open_table(settings, sampling=False) as table:
+        table.reading()
+
+
+def _script(workload: Workload) -> None:
+    assert workload.script and workload.folder
+    program, *words = workload.script.command
+    located = str(workload.folder / program) if "/" in program else program
+    if not shutil.which(located, path=trial_environment(workload.env).get("PATH")):
+        raise WhiteboxError(f"{program} is missing or can't be run; give the program's path")
+    if words and words[0].endswith((".py", ".sh")) and not (workload.folder / words[0]).exists():
+        raise WhiteboxError(f"{workload.folder / words[0]} is missing; give the script's path")
+    if not takes_sample(workload):
+        raise WhiteboxError(f"needs {PLACEHOLDER} where the table's path goes")
+    with tempfile.TemporaryDirectory() as scratch, open_sandbox(workload, Path(scratch)):
+        pass

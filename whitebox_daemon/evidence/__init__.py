@@ -1,0 +1,1 @@
+"""A round of trials: running one, and what it is valid for."""

@@ -1,0 +1,1 @@
+"""Starting, limiting and measuring processes, for trials and real retrains alike."""

@@ -1,0 +1,1 @@
+"""Why a trial failed, from its standard error."""

@@ -1,0 +1,1 @@
+"""How much memory the host has left, and how much a job holds."""

@@ -1,0 +1,1 @@
+"""Where a script's trials run, so that they change nothing and reach nobody."""

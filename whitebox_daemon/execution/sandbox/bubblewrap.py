@@ -1,0 +1,238 @@
+"""Runs a user's script where it sees its files, changes none of them, and reaches nobody."""
+
+import contextlib
+import itertools
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from whitebox_daemon.execution import process
+from whitebox_daemon.execution.environment import trial_environment
+from whitebox_daemon.execution.mounts import Mounts
+from whitebox_daemon.execution.sandbox import trial_disk
+from whitebox_daemon.execution.sandbox.writable_copies import Shadow
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.workload import Workload
+
+_ISOLATION = (
+    *("--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"),
+    *("--die-with-parent", "--new-session"),
+    *("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"),
+)
+# Root keeps what lets it use other users' files, and loses what would let it remount them.
+_ROOT = (
+    *("--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"),
+    *("--cap-add", "CAP_FOWNER", "--cap-add", "CAP_CHOWN"),
+)
+_GRAPHICS_CARDS = ("nvidia*", "dri", "kfd", "dxg")
+_PROBE_SECONDS = 30.0
+
+
+def script_folder(workload: Workload) -> Path:
+    return workload.folder or Path.cwd()
+
+
+def _existing(folders: Sequence[Path | str]) -> list[Path]:
+    """Outermost first, without the root and without those that we can't look into."""
+    real = {Path(os.path.realpath(folder)) for folder in folders}
+    # With its slash, a path to anything but a folder fails the test.
+    return sorted(
+        each for each in real if each.parents and os.access(f"{each}/", os.R_OK | os.X_OK)
+    )
+
+
+def script_files(workload: Workload) -> list[Path]:
+    """The files that its command names, but for a compiled program."""
+    assert workload.script
+    folder = script_folder(workload)
+    program, *words = workload.script.command
+    files = [folder / word for word in words if os.path.isfile(folder / word)]  # noqa: PTH113
+    with contextlib.suppress(OSError), (folder / program).open("rb") as file:
+        if file.read(2) == b"#!":
+            files.append(folder / program)
+    return files
+
+
+def _own_folders(workload: Workload) -> list[Path]:
+    """Where it starts, where its files are, and where it is said to write."""
+    assert workload.script
+    outputs = [
+        # A script makes its output folder on its first run.
+        next(each for each in (output, *output.parents) if os.path.exists(each))  # noqa: PTH110
+        for output in workload.script.output_folders
+    ]
+    homes = (each.resolve().parent for each in script_files(workload))
+    return _existing([script_folder(workload), *homes, *outputs])
+
+
+class _Layout:
+    """Where one trial's writes go: under `disk`, but to memory where the retrain's would too."""
+
+    def __init__(self, mounts: Mounts, disk: Path | None) -> None:
+        self._mounts, self._disk = mounts, disk
+        self._numbers = itertools.count()
+        self._overlays_in_memory: list[Path] = []
+        self._rebuilt_in_memory: list[Path] = []
+
+    @property
+    def memory_folders(self) -> tuple[str, ...]:
+        # Bubblewrap keeps all its temporary overlays on one tmpfs.
+        return tuple(map(str, self._overlays_in_memory[:1] + self._rebuilt_in_memory))
+
+    def overlay(self, folder: Path, layer: Path | None, in_memory: bool) -> list[str | Path]:
+        """`layer` holds our stand-ins for what is in `folder`."""
+        if not any(folder in each.parents for each in self._mounts.points):
+            layers = [folder, layer] if layer and layer.is_dir() else [folder]
+            sources = [word for each in layers for word in ("--overlay-src", each)]
+            if self._disk and not in_memory:
+                return [*sources, "--overlay", self._new(self._disk), self._new(self._disk), folder]
+            self._overlays_in_memory.append(folder)
+            return [*sources, "--tmp-overlay", folder]
+        # An overlay can't span mounts, so this folder is put together entry by entry.
+        words: list[str | Path]
+        if self._disk and not in_memory:
+            words = ["--bind", self._new(self._disk), folder]
+        else:
+            words = ["--tmpfs", folder]
+            self._rebuilt_in_memory.append(folder)
+        for entry in folder.iterdir():
+            if entry.is_symlink():
+                words += ["--symlink", entry.readlink(), entry]
+            elif entry.is_dir() and entry not in self._mounts.points and _existing([entry]):
+                words += self.overlay(entry, layer and layer / entry.name, in_memory)
+            else:
+                words += ["--ro-bind-try", entry, entry]
+        return words
+
+    def _new(self, disk: Path) -> Path:
+        folder = disk / str(next(self._numbers))
+        folder.mkdir()
+        return folder
+
+
+class Sandbox:
+    """Made by `open_sandbox`."""
+
+    def __init__(self, workload: Workload, scratch: Path, stack: contextlib.ExitStack) -> None:
+        program = shutil.which("bwrap")
+        if not program:
+            raise _refusal("bubblewrap isn't installed (apt install bubblewrap)")
+        self._program, self._workload, self._scratch = program, workload, scratch
+        self._mounts = Mounts()
+        environment = trial_environment(workload.env)
+        own = _own_folders(workload)
+        places = trial_disk.places(scratch, self._mounts)
+        self._shadows = {} if os.geteuid() == 0 else _shadows(own, places, stack)
+        temporary = ["/tmp", "/var/tmp", "/dev/shm", environment.get("TMPDIR") or "/tmp"]
+        self._folders: list[Path | str] = [*own, *temporary]
+        # Libraries keep caches at home, and Surprise makes a folder there as it is imported.
+        home = _existing([environment.get("HOME") or os.path.expanduser("~")])  # noqa: PTH111
+        disks = [each for each in places if not self._mounts.in_memory(each)]
+        # Not every file system can hold an overlay or lie under one, and a script may do without
+        # its home. With no disk at all, what a trial writes counts towards its memory cap.
+        for self._disk, self._home in itertools.product([*disks, None], [home, []]):
+            probe = self._probe()
+            if probe.outcome == "done":
+                self.overhead_seconds = max(probe.wall_seconds - probe.waited_seconds, 0.0)
+                return
+            if probe.outcome != "failed":
+                break
+        raise _refusal(_explain(probe.stderr.strip().rpartition("\n")[2] or str(probe.error)))
+
+    @contextlib.contextmanager
+    def start(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        sample: Path | None = None,
+        lookups: bool = False,
+    ) -> Iterator[process.Running]:
+        # The trial ends last, since its overlays are quicker to unmount once they are empty.
+        with contextlib.ExitStack() as trial, contextlib.ExitStack() as writes:
+            disk = self._disk and writes.enter_context(trial_disk.swept_folder(self._disk))
+            layout = _Layout(self._mounts, disk)
+            words = self._words(layout, sample)
+            yield trial.enter_context(
+                process.start(
+                    [*words, "--chdir", str(script_folder(self._workload)), "--", *command],
+                    env=env,
+                    folder=None,
+                    scratch=self._scratch,
+                    watch=process.Watch(True, layout.memory_folders, lookups),
+                    excess=trial_disk.Allowance(disk).excess if disk else lambda: None,
+                )
+            )
+
+    def take_in(self, stderr: str) -> bool:
+        """After a failed trial: True if a file that it names can be written over next time."""
+        return sum(shadow.take_in(stderr) for shadow in self._shadows.values()) > 0
+
+    def _words(self, layout: _Layout, sample: Path | None) -> list[str]:
+        words: list[str | Path] = [self._program, *_ISOLATION, *(() if os.geteuid() else _ROOT)]
+        for device in (each for name in _GRAPHICS_CARDS for each in Path("/dev").glob(name)):
+            words += ["--dev-bind", device, device]
+        # Scripts keep what they derive from a table beside it, where a sample may be in memory
+        # and the table isn't.
+        beside = _existing([sample.parent] if sample else [])
+        covered: list[Path] = []
+        for folder in _existing([*self._folders, *self._home, *beside]):
+            shadow, in_memory = self._shadows.get(folder), self._mounts.in_memory(folder)
+            apart = shadow or (in_memory and folder in beside)
+            # A file can't be renamed from one mount to another, so use as few as will do.
+            if apart or not any(self._reaches(each, folder) for each in covered):
+                layer = shadow.layer if shadow else None
+                words += layout.overlay(folder, layer, in_memory and folder not in beside)
+                covered.append(folder)
+        for secrets in _existing([os.environ.get("CREDENTIALS_DIRECTORY") or "/"]):
+            words += ["--tmpfs", secrets, "--remount-ro", secrets]
+        if sample:
+            # Not through an overlay, which would hide from us whether the script opens it.
+            words += ["--ro-bind", sample.resolve(), sample.resolve()]
+        if not self._home:
+            words += ["--setenv", "HOME", "/tmp"]
+        return [*map(str, words), "--remount-ro", "/dev"]
+
+    def _reaches(self, outer: Path, inner: Path) -> bool:
+        between = (each for each in self._mounts.points if outer in each.parents)
+        return outer in inner.parents and not any(map(inner.is_relative_to, between))
+
+    def _probe(self) -> process.Finished:
+        with self.start(["/bin/sh", "-c", ":"], {}) as running:
+            return running.wait(seconds=_PROBE_SECONDS, memory_bytes=process.available_bytes())
+
+
+def _shadows(
+    own: list[Path], places: list[Path], stack: contextlib.ExitStack
+) -> dict[Path, Shadow]:
+    shadows = {}
+    for folder in own:
+        # The kernel refuses a lower layer that lies inside another.
+        if place := next((each for each in places if not each.is_relative_to(folder)), None):
+            shadow = Shadow(folder, stack.enter_context(trial_disk.swept_folder(place)))
+            if not shadow.is_needless:
+                shadows[folder] = shadow
+    return shadows
+
+
+def _explain(error: str) -> str:
+    if "Unknown option" in error:
+        return "this bubblewrap has no overlays; install 0.11 or later (in Debian 12's updates)"
+    if "namespace" in error or "uid map" in error:
+        return f"this user may not make namespaces here ({error})"
+    return error
+
+
+def _refusal(reason: str) -> WhiteboxError:
+    return WhiteboxError(
+        f"the script wasn't tried, because it can't be sandboxed: {reason}; "
+        "mend that, or turn the sandbox off if a trial of it can do no harm"
+    )
+
+
+@contextlib.contextmanager
+def open_sandbox(workload: Workload, scratch: Path) -> Iterator[Sandbox | None]:
+    """None where it is turned off. Raises WhiteboxError, with the reason, where it can't be had."""
+    assert workload.script
+    with contextlib.ExitStack() as stack:
+        yield Sandbox(workload, scratch, stack) if workload.script.sandbox else None

@@ -1,0 +1,1 @@
+"""The small parent of each trial. It imports nothing that takes long."""

@@ -1,0 +1,1 @@
+"""What real runs say about the trials' cost."""

@@ -1,0 +1,134 @@
+"""Which real runs speak for today's job, and which of them were whole retrains."""
+
+import functools
+import statistics
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.values.cost import Cost
+from whitebox_daemon.values.forecast import RealRun
+from whitebox_daemon.values.resources import GAUGES, MEMORY, Gauge
+from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.trial import Evidence
+from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.worker import algorithms
+
+AS_MUCH = 0.95
+"""A rolling window that dips by a few ratings still holds as much data."""
+_EARLIER_RUNS = 5
+_SHARE_OF_EARLIER_RUNS = 0.5
+"""The same job on as much data doesn't need less than this share of the memory that it used to."""
+
+
+class Weighed(NamedTuple):
+    run: RealRun
+    cost: Cost
+    """What today's trials give for the run's table and parameters."""
+    whole: bool
+    """Otherwise its figures are only lower bounds."""
+
+
+def has_as_much(shape: Shape | None, run: RealRun) -> bool:
+    return shape is None or run.shape is None or shape.ratings >= AS_MUCH * run.shape.ratings
+
+
+def is_of_job(run: RealRun, evidence: Evidence | None) -> bool:
+    """Where either version is unknown, the job is not known to have changed."""
+    return not (evidence and evidence.job and run.job and run.job != evidence.job)
+
+
+def weigh(
+    workload: Workload,
+    history: Sequence[DatedShape],
+    evidence: Evidence | None,
+    runs: Sequence[RealRun],
+) -> list[Weighed]:
+    """The runs of today's job, under any parameters, newest first."""
+    definition = workload.definition
+    cost_now = functools.cache(lambda shape: predict(workload, shape, evidence))
+    weighed: list[Weighed] = []
+    finished: list[RealRun] = []
+    for run in sorted(runs, key=lambda run: run.finished_seconds):
+        same = run.definition == definition
+        then = workload if same else replace(workload, params=run.params or {})
+        shape = shape_of(run, history)
+        if not (is_of_job(run, evidence) and shape.ratings):
+            continue
+        if not same and then.definition != run.definition:
+            continue
+        run = run if run.shape else replace(run, shape=shape)
+        cost = cost_now(shape) if same else predict(then, shape, evidence)
+        whole = run.outcome == "succeeded" and not (
+            _is_below_trials(run, shape, cost, then, evidence)
+            or (same and _is_below_earlier(run, finished))
+        )
+        finished += [run] if whole and same else []
+        weighed.append(Weighed(run, cost, whole))
+    return weighed[::-1]
+
+
+def shape_of(run: RealRun, history: Sequence[DatedShape]) -> Shape:
+    """Today's shape would make an old run look cheaper with each day of growth."""
+    if run.shape or run.uncounted:
+        return run.shape or history[-1].shape
+    index = bisect_right(history, run.finished_seconds, key=lambda point: point.timestamp_seconds)
+    return history[max(index - 1, 0)].shape
+
+
+def _is_below_trials(
+    run: RealRun, shape: Shape, cost: Cost, workload: Workload, evidence: Evidence | None
+) -> bool:
+    far_below = [_is_far_below(gauge, run, cost) for gauge in GAUGES]
+    if workload.algorithm:
+        allocated = algorithms.find(workload.algorithm).allocated_bytes(workload.params, shape)
+        return any(far_below) or (run.peak_bytes or allocated) < allocated
+    # A script's law is a guess, which real runs must be able to refute. Its trials are not.
+    return all(far_below) or any(
+        used < gauge.share_of_trial * tried
+        for gauge in GAUGES
+        if (used := gauge.used(run))
+        for tried in _tried(gauge, shape, evidence)
+    )
+
+
+def _is_far_below(gauge: Gauge, run: RealRun, cost: Cost) -> bool:
+    used, estimate = gauge.used(run), gauge.estimate(cost)
+    return bool(used and estimate and used < gauge.share_of_forecast * estimate.low)
+
+
+def _tried(gauge: Gauge, shape: Shape, evidence: Evidence | None) -> Iterator[float]:
+    for trial in evidence.trials if evidence else ():
+        tried = trial.shape
+        sides = zip(
+            (tried.ratings, tried.users, tried.items),
+            (shape.ratings, shape.users, shape.items),
+            strict=True,
+        )
+        if trial.outcome != "failed" and all(part <= whole for part, whole in sides):
+            yield gauge.tried(trial)
+
+
+def _is_below_earlier(run: RealRun, earlier: Sequence[RealRun]) -> bool:
+    """It takes two, so that one mistyped figure sets nothing aside."""
+    recent = (each for each in earlier[-_EARLIER_RUNS:] if has_as_much(run.shape, each))
+    peaks = [peak for each in recent if (peak := MEMORY.used(each))]
+    least = _SHARE_OF_EARLIER_RUNS * statistics.median_low(peaks) if len(peaks) > 1 else 0
+    return (run.peak_bytes or least) < least
+
+
+def why_set_aside(
+    workload: Workload,
+    history: Sequence[DatedShape],
+    evidence: Evidence | None,
+    runs: Sequence[RealRun],
+) -> dict[int, str]:
+    """By run id, for each run that doesn't count as what it was recorded as."""
+    weighed = {each.run.id: each for each in weigh(workload, history, evidence, runs)}
+    aside = {run.id: "the job has changed since" for run in runs if run.id not in weighed}
+    for run, _, whole in weighed.values():
+        if run.outcome == "succeeded" and not whole:
+            aside[run.id] = "too small for a whole retrain"
+    return aside

@@ -1,0 +1,128 @@
+"""One workload's whole forecast: the one entry for every command and for the daemon."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from whitebox_daemon.extras.neighbor_advice.advice import advice_for, remedy_of
+from whitebox_daemon.extras.price import energy_and_price
+from whitebox_daemon.extras.rmse.predict import predict_rmse
+from whitebox_daemon.forecast.correction.kills import find_bar
+from whitebox_daemon.forecast.correction.model import CorrectedModel
+from whitebox_daemon.forecast.growth.breach import find_breaches, project, worth_showing
+from whitebox_daemon.forecast.growth.future_shape import ShapeRange, changes, fit_growth
+from whitebox_daemon.forecast.growth.scaling import scaled, with_any_newcomers
+from whitebox_daemon.forecast.reason import account_of, kill_sentence
+from whitebox_daemon.forecast.remedies.search import find_remedies
+from whitebox_daemon.forecast.retrain_due import since_last_retrain
+from whitebox_daemon.forecast.schedule import coming_run
+from whitebox_daemon.forecast.verdict import Case, decide
+from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun, Remedy
+from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.trial import Evidence
+from whitebox_daemon.values.workload import Workload
+
+_CURVE_STEPS = 6
+
+
+def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool) -> Forecast:
+    """The cost, verdict and remedies of one retrain, on the table as `target` has it."""
+    workload, shape = model.workload, target.expected
+    cost = model.in_full(target)
+    bar = find_bar(workload, shape, model.own_runs)
+    account = account_of(model, shape, cost, exported)
+    verdict, reason = decide(
+        Case(cost, workload.quota, account, kill=kill_sentence(model, bar) if bar else None)
+    )
+    neighbors = advice_for(workload, shape, model.evidence, cost)
+    remedies: tuple[Remedy, ...] = (remedy_of(neighbors, workload),) if neighbors else ()
+    if verdict in ("at_risk", "over"):
+        remedies += find_remedies(model, target.high, cost, bar)
+    energy_kwh, price = energy_and_price(cost, workload.tariff)
+    return Forecast(
+        timestamp_seconds=now,
+        definition=workload.definition,
+        shape=shape,
+        cost=cost,
+        quota=workload.quota,
+        verdict=verdict,
+        reason=reason,
+        remedies=remedies,
+        neighbors=neighbors,
+        rmse=predict_rmse(workload, shape, model.evidence) if workload.predict_rmse else None,
+        energy_kwh=energy_kwh,
+        price=price,
+    )
+
+
+def _size_curve(model: CorrectedModel) -> tuple[CurvePoint, ...]:
+    trials = model.evidence.trials if model.evidence else ()
+    if not trials or not model.shape.ratings:
+        return ()
+    least = min(max(min(trial.shape.ratings for trial in trials), 1) / model.shape.ratings, 0.5)
+    factors = [least + (1 - least) * (step / _CURVE_STEPS) ** 2 for step in range(_CURVE_STEPS + 1)]
+    sizes = (shapes.expected for shapes in scaled(model.history, factors))
+    costs = ((size, model.cost(size)) for size in sizes)
+    return tuple(CurvePoint(size.ratings, c.time_seconds, c.memory_bytes) for size, c in costs)
+
+
+def forecast_since_count(
+    workload: Workload,
+    shape: Shape,
+    evidence: Evidence | None,
+    now: float,
+    *,
+    counted_seconds: float,
+    size_factor: float | None,
+    shapes: Sequence[DatedShape],
+    real_runs: Sequence[RealRun],
+) -> Forecast:
+    """For a live database that has grown by `size_factor` or, if that is unknown, as it does."""
+    model = CorrectedModel(workload, changes(shapes, shape, counted_seconds), evidence, real_runs)
+    target = ShapeRange.exactly(shape)
+    if size_factor and shape.ratings:
+        target = with_any_newcomers(scaled(model.history, [size_factor])[0], shape)
+    elif growth := fit_growth(model.history, counted_seconds):
+        target = growth.at(now)
+    result = assess(model, target, now, exported=True)
+    added = target.expected.ratings - shape.ratings
+    allowance = f" This allows for about {added:,} ratings added since the table was counted."
+    return replace(result, shape=shape, reason=result.reason + allowance * (added > 0))
+
+
+def forecast(
+    workload: Workload,
+    shape: Shape,
+    evidence: Evidence | None,
+    now: float,
+    *,
+    shapes: Sequence[DatedShape] = (),
+    real_runs: Sequence[RealRun] = (),
+    exported: bool = False,
+) -> Forecast:
+    model = CorrectedModel(workload, changes(shapes, shape, now), evidence, real_runs)
+    growth = fit_growth(model.history, now)
+
+    target, next_run = ShapeRange.exactly(shape), None
+    if workload.schedule:
+        last_finished = max((run.finished_seconds for run in real_runs), default=0.0)
+        next_run = coming_run(workload.schedule, now, last_finished)
+        target = growth.at(next_run) if growth else target
+
+    result = replace(
+        assess(model, target, now, exported),
+        shape=shape,
+        next_run_seconds=next_run,
+        size_curve=_size_curve(model),
+        **since_last_retrain(shape, real_runs, workload.retrain_due, now)._asdict(),
+    )
+    if growth is None or growth.is_flat:
+        return result
+    projection = project(model, growth)
+    breaches = find_breaches(model, growth, projection)
+    horizon = now + workload.horizon_seconds
+    return replace(
+        result,
+        breaches=breaches,
+        breach_within_horizon=any(breach.expected_seconds <= horizon for breach in breaches),
+        projection=worth_showing(projection, breaches, now),
+    )

@@ -1,0 +1,112 @@
+"""Every rule that sets a verdict. The first rule that applies decides.
+
+The rules that give `over` come before the doubts, so that no doubt can end an `over`.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from whitebox_daemon.values.cost import Cost, Estimate, Verdict
+from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.resources import GAUGES
+from whitebox_daemon.values.workload import Quota
+
+
+@dataclass(frozen=True)
+class Case:
+    """The evidence on one retrain."""
+
+    cost: Cost
+    """From the trials, corrected by the real runs."""
+    quota: Quota
+    account: str = ""
+    """Where that cost goes and how real runs moved it, or why it isn't known."""
+    kill: str | None = None
+    """A sentence on a killed retrain that still stands against this quota."""
+    doubt: str | None = None
+    """A sentence on why the cost may not be that of today's table, code or settings."""
+
+    def limited(self) -> Iterator[tuple[Estimate | None, float, float]]:
+        """The estimate, the known lower bound and the limit of each resource that has a limit."""
+        for gauge in GAUGES:
+            if (limit := gauge.limit(self.quota)) is not None:
+                yield gauge.estimate(self.cost), gauge.least(self.cost), limit
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+
+
+def _because(verdict: Verdict, *sentences: str | None) -> Decision:
+    return Decision(verdict, " ".join(filter(None, sentences)))
+
+
+def _past_a_limit_of_the_library(case: Case) -> Decision | None:
+    limit = case.cost.library_limit
+    return _because("over", limit, case.doubt) if limit else None
+
+
+def _past_a_quota(case: Case) -> Decision | None:
+    """A lower bound comes from an allocation, a killed trial or an unfinished real run."""
+    for estimate, least, limit in case.limited():
+        if max(least, estimate.expected if estimate else 0) > limit:
+            return _because("over", case.account, case.doubt)
+    return None
+
+
+def _in_doubt(case: Case) -> Decision | None:
+    return _because("unknown", case.doubt) if case.doubt else None
+
+
+def _not_predicted(case: Case) -> Decision | None:
+    all_needed = all(estimate for estimate, _, _ in case.limited())
+    return None if case.cost.is_predicted and all_needed else _because("unknown", case.account)
+
+
+def _without_a_quota(case: Case) -> Decision | None:
+    return None if any(case.limited()) else _because("no_quota", case.account)
+
+
+def _killed_under_this_quota(case: Case) -> Decision | None:
+    return _because("at_risk", case.account, case.kill) if case.kill else None
+
+
+def _upper_bound_past_a_quota(case: Case) -> Decision | None:
+    passed = any(estimate and estimate.high > limit for estimate, _, limit in case.limited())
+    return _because("at_risk", case.account) if passed else None
+
+
+def _upper_bound_unsafe(case: Case) -> Decision | None:
+    return _because("at_risk", case.account, case.cost.unsafe) if case.cost.unsafe else None
+
+
+RULES: tuple[Callable[[Case], Decision | None], ...] = (
+    _past_a_limit_of_the_library,
+    _past_a_quota,
+    _in_doubt,
+    _not_predicted,
+    _without_a_quota,
+    _killed_under_this_quota,
+    _upper_bound_past_a_quota,
+    _upper_bound_unsafe,
+)
+
+
+def decide(case: Case) -> Decision:
+    decisions = filter(None, (rule(case) for rule in RULES))
+    return next(decisions, _because("fits", case.account))
+
+
+def judge(cost: Cost, quota: Quota) -> Verdict:
+    """For a cost that no kill and no doubt stands against, such as a remedy's."""
+    return decide(Case(cost, quota)).verdict
+
+
+def doubted(forecast: Forecast, doubt: str | None) -> Forecast:
+    """A forecast decided again, with a doubt that arose after it was made."""
+    if doubt is None:
+        return forecast
+    verdict, reason = decide(Case(forecast.cost, forecast.quota, forecast.reason, doubt=doubt))
+    return replace(forecast, verdict=verdict, reason=reason)

@@ -1,0 +1,1 @@
+"""The cost laws that a script's trials are fitted to. The planner uses them too."""

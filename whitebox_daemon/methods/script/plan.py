@@ -1,0 +1,220 @@
+"""A round of trials for the user's own script, whose cost law we don't know beforehand."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from whitebox_daemon.execution.failures.refused_memory import as_out_of_memory
+from whitebox_daemon.execution.sandbox.bubblewrap import open_sandbox
+from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
+from whitebox_daemon.methods.script.budget import FEWEST_TRIALS, Slot, next_slot
+from whitebox_daemon.methods.script.laws.fit import Fit
+from whitebox_daemon.methods.script.laws.readings import MEMORY, WALL
+from whitebox_daemon.methods.script.laws.terms import as_index, sizes_of
+from whitebox_daemon.methods.script.samples import FIRST_ID_SHARE, Candidates, id_shares_of, limited
+from whitebox_daemon.methods.script.trial import IGNORES_SAMPLE, run_script, takes_sample
+from whitebox_daemon.values.table import Sample, SampleSpec
+from whitebox_daemon.values.trial import Trial
+
+_MOST_SETBACKS = 3
+_MOST_DRAWS = 8
+_FIRST_TRIAL_SECONDS = 120.0
+# Of the range of ids, what the first trial falls back on each time that it runs out of memory.
+_LOWER_ID_SHARES = (1 / 128, 1 / 1024)
+# Other load's part of a trial's time doesn't count, so a trial has to run well past the quota.
+_PAST_QUOTA = 2.0
+# Up to here the table is fetched once, which spares a database a query for each sample.
+_RESERVED_RATINGS = 2_000_000
+
+Run = Callable[[Sample, float], Trial]
+
+
+def run_trials(runner: Runner) -> tuple[Trial, ...]:
+    """The last trial has `failed` only when the script itself is at fault."""
+    if not takes_sample(runner.workload):
+        return (Trial(runner.shape, "failed", 0.0, 0.0, 0, error=IGNORES_SAMPLE),)
+    with open_sandbox(runner.workload, runner.scratch) as sandbox:
+        return Round(runner, functools.partial(run_script, runner, sandbox)).run()
+
+
+class Round:
+    def __init__(self, runner: Runner, run: Run) -> None:
+        self._runner, self._run, self._table = runner, run, runner.shape
+        self._budget = runner.workload.trials.budget_seconds
+        self._candidates = Candidates(self._table, runner.workload.trials.seed, limit_ids=False)
+        self._trials: list[Trial] = []
+        self._failures: list[Trial] = []
+        self._timed_out: Sample | None = None
+
+    def run(self) -> tuple[Trial, ...]:
+        if self._table.ratings <= _RESERVED_RATINGS:
+            self._runner.sampler.reserve(SampleSpec(native=True))
+        if self._begin():
+            while self._step():
+                pass
+        self._ask_for_largest_ids()
+        self._run_to_quota()
+        # A small or thinned sample can trip a script that the table wouldn't.
+        passed = [each.shape.ratings for each in self._trials if each.outcome != "timed_out"]
+        fatal = [
+            trial
+            for trial in self._failures
+            if trial.shape.ratings >= max(passed, default=0) or trial.error == IGNORES_SAMPLE
+        ]
+        self._runner.unfinished = not fatal and self._is_undecided()
+        return (*self._trials, *fatal[-1:])
+
+    def _is_undecided(self) -> bool:
+        """Whether a stopped trial, or too few, left a cost unknown that the verdict needs."""
+        stopped = any(trial.outcome != "done" for trial in self._trials)
+        if not self._trials or (len(self._trials) >= FEWEST_TRIALS and not stopped):
+            return False
+        cost, quota = self._runner.foresee(self._trials), self._runner.workload.quota
+        costs = [
+            (cost.time_seconds, cost.least_seconds, quota.time_seconds),
+            (cost.memory_bytes, cost.least_bytes, quota.memory_bytes),
+        ]
+        needed = [each for each in costs if each[2]] or costs
+        is_over = any(
+            limit and max(least, estimate.expected if estimate else 0) > limit
+            for estimate, least, limit in needed
+        )
+        return not is_over and any(estimate is None for estimate, _, _ in needed)
+
+    def _ask_for_largest_ids(self) -> None:
+        """Where even low ids passed the cap, the size that the largest are refused is the need."""
+        killed = [trial.shape for trial in self._trials if trial.outcome == "out_of_memory"]
+        ids = {(shape.largest_user_id, shape.largest_item_id) for shape in killed}
+        if not ids or (self._table.largest_user_id, self._table.largest_item_id) in ids:
+            return
+        if self._runner.foresee(self._trials).memory_bytes is None:
+            self._try(self._smallest, self._budget or _FIRST_TRIAL_SECONDS)
+
+    def _run_to_quota(self) -> None:
+        """A trial that was cut short of the time quota may settle the verdict if it runs again."""
+        workload = self._runner.workload
+        if not (self._timed_out and workload.quota.time_seconds and self._is_undecided()):
+            return
+        needed = workload.quota.time_seconds / workload.fits
+        left = (self._budget or LONGEST_SECONDS) - self._runner.spent_seconds
+        if needed < left:
+            self._try(self._timed_out, min(_PAST_QUOTA * needed + 1, left))
+
+    def _draw(self, spec: SampleSpec) -> Sample:
+        self._runner.give_way()
+        return self._runner.sampler.draw(spec)
+
+    def _try(self, sample: Sample, seconds: float) -> Trial:
+        number = len(self._trials) + len(self._failures) + 1
+        self._runner.progress(f"trial {number}, on {sample.shape.ratings:,} ratings")
+        if self._budget:
+            seconds = min(seconds, max(self._budget - self._runner.spent_seconds, 0.1))
+        trial = as_out_of_memory(self._run(sample, seconds), self._runner.memory_cap_bytes)
+        if trial.outcome == "timed_out":
+            self._timed_out = sample
+        (self._failures if trial.outcome == "failed" else self._trials).append(trial)
+        return trial
+
+    def _begin(self) -> bool:
+        """A tiny trial gives the cost of starting. It has low ids, in case the script uses ids as
+        indices. False if none finishes.
+        """
+        for growth in (1, 4, 16):
+            spec = self._candidates.spec(self._candidates.first(growth))
+            self._smallest = plain = self._draw(spec)
+            low = self._low_ids(plain, FIRST_ID_SHARE) if growth == 1 else None
+            first = self._try(low or plain, self._budget or _FIRST_TRIAL_SECONDS)
+            for share in _LOWER_ID_SHARES:
+                if first.outcome == "out_of_memory" and (lower := self._low_ids(plain, share)):
+                    first = self._try(lower, self._budget or _FIRST_TRIAL_SECONDS)
+            whole = first.shape.ratings == self._table.ratings
+            if first.outcome != "failed" or first.error == IGNORES_SAMPLE or whole:
+                break
+        return first.outcome == "done"
+
+    def _low_ids(self, like: Sample, share: float) -> Sample | None:
+        table, spec = self._table, like.spec
+        if not (as_index(table.largest_user_id) or as_index(table.largest_item_id)):
+            return None
+        user_low, item_low = map(float, id_shares_of(table, share))
+        widened = dataclasses.replace(
+            spec,
+            user_share=min(spec.user_share / user_low, 1.0),
+            item_share=min(spec.item_share / item_low, 1.0),
+        )
+        sample = self._draw(limited(widened, table, share))
+        # Ids needn't be spread evenly: all may lie above the limit, or nearly all below.
+        mine, theirs = (np.array(sizes_of([each.shape])[:3]) for each in (sample, like))
+        if np.any(mine > 3 * theirs):
+            sample = self._draw(limited(spec, table, share))
+        # After a kill, any sample that may finish is better than none.
+        fewest = 0 if self._trials else like.shape.ratings / 20
+        return sample if sample.shape.ratings >= max(fewest, 10) else None
+
+    def _step(self) -> bool:
+        """Plan and run one more trial. False when the round is over."""
+        killed = [trial for trial in self._trials if trial.outcome != "done"]
+        if len(killed) + len(self._failures) > _MOST_SETBACKS:
+            return False
+        memory = Fit(MEMORY, self._table, self._trials)
+        time = Fit(WALL, self._table, self._trials, memory)
+        by_id = any(term.by_id for term in (time.terms if killed else time.law + memory.law))
+        if by_id and not self._candidates.limits_ids:
+            seed = self._runner.workload.trials.seed
+            done = [trial.shape for trial in self._trials if trial.outcome == "done"]
+            coped_with = done if killed else []
+            self._candidates = Candidates(self._table, seed, limit_ids=True, coped_with=coped_with)
+        for trial in killed:
+            self._candidates.close_beyond(trial.shape)
+
+        failed_seconds = sum(trial.wall_seconds for trial in self._failures)
+        slot = next_slot(self._runner, time, memory, self._trials, failed_seconds)
+        sample = (self._choose(slot) or self._venture(slot)) if slot else None
+        if not (slot and sample):
+            return False
+        trial = self._try(sample, slot.patience_seconds(sizes_of([sample.shape])))
+        whole = trial.shape.ratings == self._table.ratings
+        if trial.outcome == "failed":
+            if sample.spec.rating_share < 1:
+                self._candidates.close_thinned()
+            return not whole
+        return not whole or len(self._trials) < FEWEST_TRIALS
+
+    def _choose(self, slot: Slot) -> Sample | None:
+        candidates, tolerance = self._candidates, 1.0
+        for _ in range(_MOST_DRAWS):
+            allowed = candidates.open & slot.holds(candidates.sizes, tolerance)
+            if not allowed.any():
+                slot = dataclasses.replace(slot, seconds=min(2 * slot.seconds, slot.most_seconds))
+                continue
+            index = candidates.broadest(allowed)
+            if not (slot.is_climbing and candidates.outgrows(index, slot.memory)):
+                index = candidates.most_telling([slot.time, slot.memory], allowed)
+            candidates.close_near(index)
+            # Its shape was only foreseen, so hold the real one against the slot too.
+            sample = self._draw(candidates.spec(index))
+            if sample.shape.ratings and slot.holds(sizes_of([sample.shape]), 1.3)[0]:
+                return sample
+            tolerance *= 0.7
+        return None
+
+    def _venture(self, slot: Slot) -> Sample | None:
+        """No sample is sure to fit the slot, as after a first trial that was very small or came
+        near the cap. Rather than end without a law, take the least risky: the cap still holds.
+        """
+        done = [trial.shape for trial in self._trials if trial.outcome == "done"]
+        if len(done) >= FEWEST_TRIALS:
+            return None
+        candidates = self._candidates
+        risks = slot.risk(candidates.sizes)
+        for _ in range(_MOST_DRAWS):
+            if not candidates.open.any():
+                break
+            index = int(np.argmin(np.where(candidates.open, risks, np.inf)))
+            candidates.close_near(index)
+            sample = self._draw(candidates.spec(index))
+            if sample.shape.ratings and sample.shape not in done:
+                return sample
+        return None

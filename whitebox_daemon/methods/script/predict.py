@@ -1,0 +1,131 @@
+"""The cost of the user's own script, by the laws that its trials follow."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from whitebox_daemon.methods.script.laws.after_growth import estimate_after_growth
+from whitebox_daemon.methods.script.laws.fit import Fit
+from whitebox_daemon.methods.script.laws.lower_bounds import least_used
+from whitebox_daemon.methods.script.laws.readings import CPU, MEMORY, WALL, Resource
+from whitebox_daemon.methods.script.laws.terms import sizes_of
+from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.trial import Evidence, Trial
+from whitebox_daemon.values.units import format_duration, format_size
+from whitebox_daemon.values.workload import Workload
+
+_FEWEST_TRIALS = 3
+# Nothing can train on this many ratings at no cost that a trial would notice.
+_NOTICEABLE_RATINGS = 200_000
+# Ids that run this many times past their count are mostly gaps.
+_GAPPED = 4
+
+
+@functools.lru_cache(maxsize=128)
+def _fits(table: Shape, trials: tuple[Trial, ...]) -> dict[Resource, Fit]:
+    """Empty when too few trials finished to show a law."""
+    ratings = [trial.shape.ratings for trial in trials if trial.outcome == "done"]
+    if len(ratings) < _FEWEST_TRIALS and table.ratings not in ratings:
+        return {}
+    memory = Fit(MEMORY, table, trials)
+    return {MEMORY: memory} | {each: Fit(each, table, trials, memory) for each in (WALL, CPU)}
+
+
+def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+    table, repeats = evidence.table_shape, workload.fits
+    trials = tuple(trial for trial in evidence.trials if trial.outcome != "failed")
+    fits = _fits(table, trials)
+    doubt = evidence.error or _too_little(table, trials, fits, shape)
+    shape = _with_old_ids(shape, table)
+
+    def estimate(resource: Resource, factor: int) -> Estimate | None:
+        if doubt or not fits[resource].explains_kills:
+            return None
+        return estimate_after_growth(fits[resource], table, shape).scaled(factor)
+
+    time, memory = estimate(WALL, repeats), estimate(MEMORY, 1)
+    reason = doubt or (
+        f"The script's memory {_clause(fits[MEMORY], shape, format_size)}, and its time "
+        f"{_clause(fits[WALL], shape, lambda seconds: format_duration(seconds * repeats))}."
+    )
+    return Cost(
+        reason if memory else _naming_gapped_ids(reason, trials, shape),
+        time_seconds=time,
+        cpu_seconds=estimate(CPU, repeats) if time else None,
+        memory_bytes=memory,
+        least_seconds=_least(WALL, fits.get(WALL), trials, shape, time) * repeats,
+        least_bytes=_least(MEMORY, fits.get(MEMORY), trials, shape, memory),
+    )
+
+
+def _with_old_ids(shape: Shape, table: Shape) -> Shape:
+    """Ids that have turned to text are no evidence that a cost by the largest id is gone."""
+    user_id, item_id = shape.largest_user_id, shape.largest_item_id
+    return replace(
+        shape,
+        largest_user_id=table.largest_user_id if user_id is None else user_id,
+        largest_item_id=table.largest_item_id if item_id is None else item_id,
+    )
+
+
+def _least(
+    resource: Resource,
+    fit: Fit | None,
+    trials: Sequence[Trial],
+    shape: Shape,
+    estimate: Estimate | None,
+) -> float:
+    """A law that gives no estimate, since the round is in doubt, still gives its low end."""
+    if not (fit and fit.explains_kills):
+        return least_used(resource, trials, shape)
+    killed = [trial for trial in trials if trial.outcome != "done"]
+    by_kills = least_used(resource, killed, shape, fit.law)
+    return by_kills if estimate else max(by_kills, fit.estimate(shape).low)
+
+
+def _too_little(
+    table: Shape, trials: Sequence[Trial], fits: dict[Resource, Fit], shape: Shape
+) -> str | None:
+    stops = [trial for trial in trials if trial.outcome != "done"]
+    if not shape.has_ids_like(table):
+        return "The table's ids are no longer like the trials'."
+    if fits and any(fit.law for fit in fits.values()):
+        return None
+    ratings = [trial.shape.ratings for trial in trials if trial.outcome == "done"]
+    if fits and table.ratings / 2 <= max(ratings) <= _NOTICEABLE_RATINGS:
+        return None
+    if stops:
+        return stops[-1].setback
+    advice = "raise the trials' budget or memory cap"
+    if not fits:
+        return f"Too few trials of the script finished; {advice}."
+    return (
+        f"The script cost the same on {min(ratings):,} ratings as on {max(ratings):,}, "
+        f"so it may ignore its sample; if it doesn't, {advice}."
+    )
+
+
+def _naming_gapped_ids(reason: str, trials: Sequence[Trial], shape: Shape) -> str:
+    """Only the size of the largest id is given, since the id itself is a value of the table."""
+    sides = [
+        (shape.largest_user_id or 0, shape.users, "user"),
+        (shape.largest_item_id or 0, shape.items, "item"),
+    ]
+    gapped = [side for side in sides if side[0] > _GAPPED * side[1]]
+    if not gapped or all(trial.outcome != "out_of_memory" for trial in trials):
+        return reason
+    largest, count, side = max(gapped)
+    return (
+        f"{reason.rstrip('.')}; the largest {side} id is about {float(f'{largest:.2g}'):,.0f} for "
+        f"{count:,} {side}s, so if the script uses ids as indices, renumber them."
+    )
+
+
+def _clause(fit: Fit, shape: Shape, spell: Callable[[float], str]) -> str:
+    if not fit.explains_kills:
+        return "is unknown, since a trial that was stopped had cost more than any law foresaw"
+    parts = fit.coefficients * fit.shares(sizes_of([shape]))[0]
+    if parts.max() <= fit.constant:
+        return f"is mostly the same on any table ({spell(fit.constant)})"
+    return f"follows {fit.terms[int(parts.argmax())].name} ({spell(parts.max())})"

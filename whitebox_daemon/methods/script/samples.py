@@ -1,0 +1,159 @@
+"""Which sample to give a script next.
+
+Every mix of a share of users, of items and of their ratings is a candidate. Its shape is foreseen
+from the table's degrees, and its cost from the laws so far.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whitebox_daemon.methods.script.laws.fit import Fit
+from whitebox_daemon.methods.script.laws.terms import Array, Sizes, as_index, sizes_of
+from whitebox_daemon.values.table import SampleSpec, Shape
+
+Mask = NDArray[np.bool_]
+
+# Scripts ask for so many neighbours or factors, and crash on a table that has fewer.
+_FEWEST_IDS = 120
+_FIRST_IDS, _FIRST_RATINGS = 300, 2000
+FIRST_ID_SHARE = 1 / 8
+_STEPS = 32
+_RATING_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.05, 0.015)
+_ID_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.125, 0.06, 0.03, 0.015, 1 / 128)
+# The table's sizes as they are, with twice the users, and with twice the items.
+_GROWTHS = np.array([(1, 1, 1, 1, 1, 1, 1), (2, 1, 2, 2, 4, 2, 1), (1, 2, 2, 4, 2, 1, 2)])
+_GROWTH_WEIGHTS = (1.0, 0.25, 0.25)
+_QUANTILES = np.array([NormalDist().inv_cdf((step + 0.5) / 12) for step in range(12)])
+
+
+def _side(
+    count: int, ratings: int, squares: float, share: Array, kept: Array
+) -> tuple[Array, Array]:
+    """The ids and the sum of squared degrees, when each rating of a chosen id stays with `kept`."""
+    mean = ratings / count
+    spread = np.log(max(squares / count / mean**2, 1.0))
+    degrees = np.maximum(mean * np.exp(np.sqrt(spread) * _QUANTILES - spread / 2), 1)
+    present = 1 - np.mean((1 - kept[:, None]) ** degrees, axis=1)
+    return count * share * present, share * kept * (kept * squares + (1 - kept) * ratings)
+
+
+class Candidates:
+    def __init__(
+        self, table: Shape, seed: int, *, limit_ids: bool, coped_with: Sequence[Shape] = ()
+    ) -> None:
+        """With `limit_ids`, also samples of the low ids only. They may have as few users and items
+        as a shape that the script has `coped_with`.
+        """
+        self._table, self._seed, self.limits_ids = table, seed, limit_ids
+        users, items = (
+            np.unique(np.geomspace(min(_FEWEST_IDS / count, 0.25), 1, _STEPS // (1 + limit_ids)))
+            for count in (table.users, table.items)
+        )
+        id_shares = _ID_SHARES if limit_ids else (1.0,)
+        self._grid = np.array(np.meshgrid(users, items, _RATING_SHARES, id_shares)).reshape(4, -1)
+        user, item, rating, low = self._grid
+        user_low, item_low = id_shares_of(table, low)
+        user, item = user * user_low, item * item_low
+        ratings = table.ratings
+        m, user_squares = _side(
+            table.users, ratings, table.user_degree_squares, user, item * rating
+        )
+        n, item_squares = _side(
+            table.items, ratings, table.item_degree_squares, item, user * rating
+        )
+        r = ratings * user * item * rating
+        whole = sizes_of([table])
+        ids = whole.user_id * user_low, whole.item_id * item_low
+        self.sizes = Sizes(m, n, r, user_squares, item_squares, *ids)
+        fewest_users = min([_FEWEST_IDS / 2, table.users / 8, *(s.users for s in coped_with)])
+        fewest_items = min([_FEWEST_IDS / 2, table.items / 8, *(s.items for s in coped_with)])
+        self.open: Mask = (m >= fewest_users) & (n >= fewest_items)
+        self._thinned: Mask = rating < 1
+
+    def spec(self, index: int) -> SampleSpec:
+        user, item, rating, low = map(float, self._grid[:, index])
+        spec = SampleSpec(user, item, rating, seed=self._seed, native=True, largest_ids=True)
+        return spec if low == 1 else limited(spec, self._table, low)
+
+    def first(self, growth: float) -> int:
+        """The fullest sample of about this size, which no law makes expensive."""
+        sizes = self.sizes
+        ids, ratings = _FIRST_IDS * growth, _FIRST_RATINGS * growth**2
+        excess = np.max([sizes.users / ids, sizes.items / ids, sizes.ratings / ratings], axis=0)
+        usable = self.open & ~self._thinned & (self._grid[3] == 1)
+        # Leave room to grow even in a tiny table, or there would be no law to find.
+        excess = np.maximum(excess, 50 * sizes.ratings / self._table.ratings / growth**2)
+        merit = np.where(excess <= 1, sizes.ratings, np.negative(excess))
+        return int(np.argmax(np.where(usable, merit, -np.inf)))
+
+    def close_near(self, index: int) -> None:
+        """Another trial so like this one would tell nothing new."""
+        sizes = np.log(np.maximum(self.sizes, 1e-9))
+        self.open &= np.max(np.abs(sizes - sizes[:, [index]]), axis=0) > 0.1
+
+    def close_thinned(self) -> None:
+        """Some scripts drop users with few ratings, and crash when none is left."""
+        self.open &= ~self._thinned
+
+    def close_beyond(self, shape: Shape) -> None:
+        """This shape cost too much, and so would any that is nearly as large in every way."""
+        bound = np.array(sizes_of([shape]))
+        self.open &= ~np.all(np.array(self.sizes) >= 0.8 * bound, axis=0)
+
+    def broadest(self, allowed: Mask) -> int:
+        """Users squared, items squared and ratings as large as can be, and alike in their shares,
+        so that it hardly matters which of them the cost follows.
+        """
+        sizes, table = self.sizes, self._table
+        users, items = sizes.users / table.users, sizes.items / table.items
+        logs = np.log([users**2, items**2, sizes.ratings / table.ratings])
+        merit = logs.min(axis=0) - 0.3 * np.ptp(logs, axis=0)
+        merit += np.log(self._grid[3]) + 0.1 * np.log(self._grid[2])
+        return int(np.argmax(np.where(allowed, merit, -np.inf)))
+
+    def outgrows(self, index: int, fit: Fit) -> bool:
+        """Whether it has clearly more of some term than any trial so far."""
+        shares = fit.shares(Sizes(*(each[[index]] for each in self.sizes)))
+        return bool(np.any(shares > 1.5 * fit.tried.max(axis=0)))
+
+    def most_telling(self, fits: Sequence[Fit], allowed: Mask) -> int:
+        """The sample whose cost would best settle what the rival laws disagree on: the cost of
+        the table, and of the table with more users or more items.
+        """
+        indices = np.flatnonzero(allowed)
+        sizes = Sizes(*(each[indices] for each in self.sizes))
+        targets = Sizes(*(np.array(sizes_of([self._table])) * _GROWTHS.T))
+        doubt = sum(
+            weight * np.log(fit.doubt_after(fit.shares(sizes), target) + fit.resource.work_share)
+            for fit in fits
+            for weight, target in zip(_GROWTH_WEIGHTS, fit.shares(targets), strict=True)
+        )
+        return int(indices[np.argmin(doubt)])
+
+
+def id_shares_of(table: Shape, share: Array | float) -> list[Array]:
+    """How much of the users' and of the items' range of ids a sample of low ids takes. The shorter
+    range stops shrinking before its side runs out of ids.
+    """
+    ids = as_index(table.largest_user_id), as_index(table.largest_item_id)
+    return [
+        np.maximum(share, min(_FEWEST_IDS / count, FIRST_ID_SHARE) * (each < max(ids)))
+        if each
+        else np.ones_like(share)
+        for each, count in zip(ids, (table.users, table.items), strict=True)
+    ]
+
+
+def limited(spec: SampleSpec, table: Shape, share: float) -> SampleSpec:
+    user_id, item_id = as_index(table.largest_user_id), as_index(table.largest_item_id)
+    user_share, item_share = id_shares_of(table, share)
+    return dataclasses.replace(
+        spec,
+        largest_ids=False,
+        user_id_limit=int(user_id * user_share) if user_id else None,
+        item_id_limit=int(item_id * item_share) if item_id else None,
+    )

@@ -1,1 +1,0 @@
-"""The daemon's life: schedule, signals, reload, readiness and the delivery of alerts."""

@@ -1,0 +1,1 @@
+"""Which ratings a sample takes, and writing it."""

@@ -1,1 +1,0 @@
-"""What to try next within the budget, and how a trial is launched, limited and killed."""
