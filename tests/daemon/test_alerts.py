@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.statuses import full_status
-from whitebox_daemon.cycle.alerts import Patience, advance
+from whitebox_daemon.daemon.cycle.alerts import Patience, advance
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.workload import Quota
 

@@ -7,15 +7,15 @@ import pytest
 
 from tests.support.site import ALWAYS_QUIET, Site
 from whitebox_daemon.config import load
-from whitebox_daemon.cycle import private
-from whitebox_daemon.cycle.one_pass import has_news, run_pass
-from whitebox_daemon.cycle.shared import Shared
-from whitebox_daemon.cycle.stored import read_inputs
-from whitebox_daemon.cycle.watches import load_watches, snapshot_of
+from whitebox_daemon.daemon.state import private
+from whitebox_daemon.daemon.cycle import has_news, run_pass
+from whitebox_daemon.daemon.cycle.shared import Shared
+from whitebox_daemon.daemon.state.stored import read_inputs
+from whitebox_daemon.daemon.cycle.start import load_watches, snapshot_of
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.history import store
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.trials.guard import announce_retrain
+from whitebox_daemon.execution.obstacles import announce_retrain
 
 DAY = 86400
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.site import ALWAYS_QUIET, Site
 from whitebox_daemon.config import load
-from whitebox_daemon.cycle.stored import read_inputs
+from whitebox_daemon.daemon.state.stored import read_inputs
 
 KNN = {"algorithm": "surprise.KNNBasic", "quota": {"memory": "400MiB"}}
 TRAIN = """

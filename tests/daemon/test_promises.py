@@ -18,18 +18,18 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from whitebox_daemon.cli import main
 from whitebox_daemon.config import load
-from whitebox_daemon.cycle import private
-from whitebox_daemon.cycle.gate import gate_forecast
-from whitebox_daemon.cycle.one_pass import run_pass
-from whitebox_daemon.cycle.shared import Shared
-from whitebox_daemon.cycle.table_work import TableWork
-from whitebox_daemon.cycle.watch import LONGEST_RETRY_SECONDS
-from whitebox_daemon.cycle.watches import load_watches
+from whitebox_daemon.daemon.state import private
+from whitebox_daemon.daemon.gate.check import gate_forecast
+from whitebox_daemon.daemon.cycle import run_pass
+from whitebox_daemon.daemon.cycle.shared import Shared
+from whitebox_daemon.daemon.table_process.work import TableWork
+from whitebox_daemon.daemon.cycle.watch import LONGEST_RETRY_SECONDS
+from whitebox_daemon.daemon.cycle.start import load_watches
 from whitebox_daemon.history import store
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.service.gate_server import GateServer, look_now
-from whitebox_daemon.trials.fingerprint import fingerprint
-from whitebox_daemon.trials.job_files import job_file
+from whitebox_daemon.daemon.gate.server import GateServer, look_now
+from whitebox_daemon.evidence.scope import fingerprint
+from whitebox_daemon.execution.job_files import job_file
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Trial
 

@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     config = load(arguments.config)
 
-    from whitebox_daemon.config.validation import problems
+    from whitebox_daemon.daemon.validation import problems
 
     sound = True
     for problem in problems(config):
