@@ -28,6 +28,7 @@ from benchmarks.printing import hardware, print_sections, table
 from whitebox_daemon.extras.rmse import plan
 from whitebox_daemon.extras.rmse.predict import predict_rmse
 from whitebox_daemon.values.cost import Estimate
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.worker.algorithms.surprise.loading import dataset_of
 
@@ -118,7 +119,7 @@ def _predictions(cell: Cell, own: Round) -> dict[str, Estimate | None]:
     small = [
         t if t.shape.ratings < 0.3 * shape.ratings else replace(t, rmse=None) for t in own.trials
     ]
-    evidence = Evidence("", shape, (), params=cell.params)
+    evidence = Evidence(Scope(), shape, (), params=cell.params)
     ours = [
         predict_rmse(workload, shape, replace(evidence, quality_trials=tuple(trials)))
         for trials in (own.trials, small)

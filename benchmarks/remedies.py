@@ -13,10 +13,11 @@ import pandas as pd
 from benchmarks.cache import cached
 from benchmarks.timed import timed_retrain
 from whitebox_daemon.cli.one_off import opened
-from whitebox_daemon.forecast.forecast import forecast
+from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.values.forecast import Remedy
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.forecast import Inputs, Remedy
+from whitebox_daemon.values.resources import TIME
+from whitebox_daemon.values.workload import Workload
 
 CASES = [
     ("movietweetings/ratings.dat", "surprise.SVD", {"n_epochs": 150}),
@@ -56,15 +57,15 @@ def measure(name: str, algorithm: str, params: dict) -> list[tuple[str, float, f
         frame.to_csv(path, index=False)
         with opened(TableSettings(path=path)) as bench:
             shape, evidence, past = bench.shape, bench.gather(workload), bench.table.backfill()
-        seconds = forecast(workload, shape, evidence, now).cost.time_seconds.expected
-        limited = Workload(name, name, algorithm, params, quota=Quota(SHARE_OF_FORECAST * seconds))
+        seconds = make_forecast(Inputs(workload, shape, evidence), now).cost.of(TIME).expected
+        limited = Workload(name, name, algorithm, params, quota={TIME: SHARE_OF_FORECAST * seconds})
         return [
             (
                 remedy.text,
                 follow(remedy, frame, workload, Path(folder))["wall_seconds"],
-                (remedy.quota or limited.quota).time_seconds,
+                (remedy.quota or limited.quota)[TIME],
             )
-            for remedy in forecast(limited, shape, evidence, now, shapes=past).remedies
+            for remedy in make_forecast(Inputs(limited, shape, evidence, shapes=past), now).remedies
         ]
 
 

@@ -25,14 +25,15 @@ from benchmarks.cache import cached
 from benchmarks.timed import timed_retrain
 from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.evidence.gather import is_outgrown
-from whitebox_daemon.forecast.forecast import forecast
+from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.values.forecast import Forecast, RealRun
-from whitebox_daemon.values.resources import GAUGES, MEMORY, TIME, Gauge
+from whitebox_daemon.values.forecast import Forecast, Inputs, RealRun
+from whitebox_daemon.values.resources import LIMITED, MEMORY, TIME, Amounts, Resource
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.workload import Workload
 
 DAY = 86400
 MONTH = 30 * DAY
@@ -63,12 +64,12 @@ class Played:
     earlier: tuple[RealRun, ...]
     run: RealRun
 
-    def forecast(self, quota: Quota | None = None, *, corrected: bool = True) -> Forecast:
-        workload = replace(self.night.workload, quota=quota or Quota())
+    def forecast(self, quota: Amounts | None = None, *, corrected: bool = True) -> Forecast:
+        workload = replace(self.night.workload, quota=quota or {})
         runs = self.earlier if corrected else ()
         when = self.night.when
-        return forecast(
-            workload, self.shape, self.evidence, when, shapes=self.shapes, real_runs=runs
+        return make_forecast(
+            Inputs(workload, self.shape, self.evidence, shapes=self.shapes, real_runs=runs), when
         )
 
 
@@ -156,38 +157,37 @@ def play(replays: list[list[Night]], deadline: float) -> list[list[Played]]:
         run = RealRun(
             night.when,
             "succeeded",
-            night.workload.definition,
+            Scope(definition=night.workload.definition),
             shape,
-            real["wall_seconds"],
-            None,
-            real["memory_bytes"],
+            {TIME: real["wall_seconds"], MEMORY: real["memory_bytes"]},
             params=night.workload.params,
-            fingerprint=evidence.fingerprint,
         )
         played.append(Played(night, shape, shapes, evidence, tuple(p.run for p in played), run))
     return list(by_name.values())
 
 
-def _line(played: Played, gauge: Gauge, x) -> float:
+def _line(played: Played, resource: Resource, x) -> float:
     runs = played.earlier
     slope, intercept = statistics.linear_regression(
-        [x(r) for r in runs], [gauge.used(r) for r in runs]
+        [x(r) for r in runs], [r.used.get(resource) for r in runs]
     )
     return intercept + slope * x(played.run)
 
 
 METHODS = {
-    "Whitebox": lambda p, gauge: gauge.estimate(p.forecast().cost).expected,
-    "Trials alone": lambda p, gauge: gauge.estimate(p.forecast(corrected=False).cost).expected,
-    "Last run": lambda p, gauge: gauge.used(p.earlier[-1]),
-    "Line by date": lambda p, gauge: _line(p, gauge, lambda run: run.finished_seconds),
-    "Line by ratings": lambda p, gauge: _line(p, gauge, lambda run: run.shape.ratings),
+    "Whitebox": lambda p, resource: p.forecast().cost.of(resource).expected,
+    "Trials alone": lambda p, resource: p.forecast(corrected=False).cost.of(resource).expected,
+    "Last run": lambda p, resource: p.earlier[-1].used.get(resource),
+    "Line by date": lambda p, resource: _line(p, resource, lambda run: run.finished_seconds),
+    "Line by ratings": lambda p, resource: _line(p, resource, lambda run: run.shape.ratings),
 }
 
 
-def median_errors(nights: list[Played], gauge: Gauge) -> dict[str, float]:
+def median_errors(nights: list[Played], resource: Resource) -> dict[str, float]:
     return {
-        name: statistics.median(abs(method(p, gauge) / gauge.used(p.run) - 1) for p in nights)
+        name: statistics.median(
+            abs(method(p, resource) / p.run.used.get(resource) - 1) for p in nights
+        )
         for name, method in METHODS.items()
     }
 
@@ -197,20 +197,20 @@ def hindsight_errors(played: list[Played]) -> Iterator[float]:
     for before, now, after in zip(played[2:], played[3:], played[4:], strict=False):
         if not (now.night.event or after.night.event):
             sizes, times = zip(
-                *((p.shape.ratings, p.run.wall_seconds) for p in (before, after)), strict=True
+                *((p.shape.ratings, p.run.used.get(TIME)) for p in (before, after)), strict=True
             )
             slope, intercept = statistics.linear_regression(sizes, times)
-            yield abs((intercept + slope * now.shape.ratings) / now.run.wall_seconds - 1)
+            yield abs((intercept + slope * now.shape.ratings) / now.run.used.get(TIME) - 1)
 
 
-def false_fits(played: list[Played], gauge: Gauge) -> list[bool]:
+def false_fits(played: list[Played], resource: Resource) -> list[bool]:
     """For each night under quotas at the quartiles of the real costs, which the replay crosses."""
-    limits = statistics.quantiles([gauge.used(p.run) for p in played], n=4)
+    limits = statistics.quantiles([p.run.used.get(resource) for p in played], n=4)
     return [
-        p.forecast(Quota(**{gauge.field: limit})).verdict == "fits"
+        p.forecast(Amounts(**{resource.field: limit})).verdict == "fits"
         for limit in limits
         for p in played
-        if gauge.used(p.run) > limit
+        if p.run.used.get(resource) > limit
     ]
 
 
@@ -222,7 +222,7 @@ def breach_errors(played: list[Played]) -> Iterator[tuple[float, bool]]:
     ):
         if (truth := then.night.when) - now.night.when != distance:
             continue
-        breaches = now.forecast(Quota(memory_bytes=then.run.peak_bytes)).breaches
+        breaches = now.forecast({MEMORY: then.run.used.get(MEMORY)}).breaches
         if not breaches:
             yield float("inf"), False
         for breach in breaches:
@@ -244,24 +244,24 @@ def report(replayed: list[list[Played]]) -> bool:
     groups |= {"all": later, "jumps and changes": events}
     print("Median error, time / memory".ljust(30), *(name.rjust(16) for name in METHODS))
     for name, nights in groups.items():
-        times, memories = (median_errors(nights, gauge).values() for gauge in (TIME, MEMORY))
+        times, memories = (median_errors(nights, resource).values() for resource in (TIME, MEMORY))
         cells = (f"{t:.1%} / {m:.1%}".rjust(16) for t, m in zip(times, memories, strict=True))
         print(f"{name} ({len(nights)})".ljust(30), *cells)
 
     noise = statistics.median(error for played in replayed for error in hindsight_errors(played))
     print(f"With hindsight, the runs before and after give a time to within {noise:.1%}")
 
-    for gauge, most in ((TIME, 0.05), (MEMORY, 0.02)):
-        error = median_errors(later, gauge)["Whitebox"]
-        target(f"{gauge.name} after three runs: {error:.1%}, at most {most:.0%}", error <= most)
-        ours, _, *rivals = median_errors(events, gauge).values()
-        text = f"{gauge.name} across jumps and changes: {ours:.1%}, best rival {min(rivals):.1%}"
+    for resource, most in ((TIME, 0.05), (MEMORY, 0.02)):
+        error = median_errors(later, resource)["Whitebox"]
+        target(f"{resource} after three runs: {error:.1%}, at most {most:.0%}", error <= most)
+        ours, _, *rivals = median_errors(events, resource).values()
+        text = f"{resource} across jumps and changes: {ours:.1%}, best rival {min(rivals):.1%}"
         target(text, ours <= min(rivals) / 2)
     every = [p for played in replayed for p in played]
-    for gauge in GAUGES:
-        wrong = [each for played in replayed for each in false_fits(played, gauge)]
-        above = sum(gauge.used(p.run) > gauge.estimate(p.forecast().cost).high for p in every)
-        text = f"false fits on {gauge.name}: {sum(wrong)} of {len(wrong)} runs over a quota"
+    for resource in LIMITED:
+        wrong = [each for played in replayed for each in false_fits(played, resource)]
+        above = sum(p.run.used.get(resource) > p.forecast().cost.of(resource).high for p in every)
+        text = f"false fits on {resource}: {sum(wrong)} of {len(wrong)} runs over a quota"
         target(f"{text}; {above} of {len(every)} runs above high", not any(wrong))
     for played in replayed:
         if scores := list(breach_errors(played)):

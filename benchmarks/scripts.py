@@ -16,9 +16,10 @@ from pathlib import Path
 from benchmarks.cache import cached
 from benchmarks.datasets import table_path
 from whitebox_daemon.cli.one_off import opened
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.cost import Estimate
+from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.workload import Script, Workload
 
 TRAINERS = Path(__file__).with_name("script_trainers.py")
@@ -70,7 +71,7 @@ def row(trainer: str, name: str, rounds: int, real_only: bool) -> str:
         with opened(TableSettings(path=table)) as bench:
             evidence = bench.gather(workload)
         cost = predict(workload, evidence.table_shape, evidence)
-        cells += [against(cost.time_seconds, seconds), against(cost.memory_bytes, peak)]
+        cells += [against(cost.of(TIME), seconds), against(cost.of(MEMORY), peak)]
         cells.append(f"{evidence.spent_seconds / seconds:.0%} in {len(evidence.trials)}")
     return f"| {' | '.join(cells)} |"
 

@@ -14,7 +14,7 @@ import statistics
 import tempfile
 import time
 import urllib.request
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -33,6 +33,8 @@ from whitebox_daemon.history import store
 from whitebox_daemon.history.commands import record_real_run
 from whitebox_daemon.history.reader import DAY, reading
 from whitebox_daemon.values.forecast import RealRun
+from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.web.server import serve
 
 TABLES = 10
@@ -88,11 +90,11 @@ def retrain_all(shift: Shift, now: float, noise: random.Random) -> None:
     state_dir = shift.shared.config.state_dir
     for name, status in shift.snapshot().workloads.items():
         forecast = status.forecast
-        seconds, peak = forecast.cost.time_seconds, forecast.cost.memory_bytes
+        seconds, peak = forecast.cost.of(TIME), forecast.cost.of(MEMORY)
         wall = seconds.expected * noise.lognormvariate(0, 0.03)
-        run = RealRun(now, "succeeded", forecast.definition, forecast.shape, wall, wall, None)
-        run = replace(run, peak_bytes=int(peak.expected), predicted_seconds=seconds)
-        record_real_run(state_dir, name, replace(run, predicted_bytes=peak))
+        scope, used = Scope(definition=forecast.definition), {TIME: wall, MEMORY: peak.expected}
+        run = RealRun(now, "succeeded", scope, forecast.shape, used, forecast.cost.limited)
+        record_real_run(state_dir, name, run)
     with reading(state_dir) as history:
         shift.shared.notice_commands(history)
 

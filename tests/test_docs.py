@@ -15,7 +15,6 @@ from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.table import Shape
-from whitebox_daemon.values.workload import Quota
 from whitebox_daemon.worker import algorithms
 
 ROOT = Path(__file__).parent.parent
@@ -50,7 +49,7 @@ def test_the_reference_has_every_command_and_option_and_no_other():
 
 
 def test_the_reference_has_every_field_of_the_json():
-    document = forecast_json(Forecast(0, "", Shape(1, 1, 1, 1, 1), Cost(""), Quota(), "fits", ""))
+    document = forecast_json(Forecast(0, "", Shape(1, 1, 1, 1, 1), Cost(""), {}, "fits", ""))
     assert [name for name in [*document, *document["table"]] if f"`{name}`" not in REFERENCE] == []
 
 

@@ -14,6 +14,7 @@ from benchmarks.accuracy.real import cool_down
 from benchmarks.datasets import table_path
 from whitebox_daemon import config
 from whitebox_daemon.daemon.state.current import read_snapshot
+from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.worker.algorithms.base import flatten
 
 WHITEBOX = [sys.executable, "-m", "whitebox_daemon"]
@@ -53,6 +54,6 @@ def measure_growth(cell: Cell) -> dict[str, int]:
             snapshot = read_snapshot(config.load(path), time.time())
             counts.append((snapshot.tables["ratings"].scans, snapshot.workloads["cell"].trials_run))
     forecast = snapshot.workloads["cell"].forecast
-    if forecast.cost.time_seconds is None or forecast.shape.ratings != len(lines) - 1:
+    if forecast.cost.of(TIME) is None or forecast.shape.ratings != len(lines) - 1:
         raise RuntimeError(f"the forecast didn't follow the table: {forecast.reason}")
     return {"scans": counts[1][0] - counts[0][0], "trials": counts[1][1] - counts[0][1]}

@@ -13,6 +13,7 @@ from benchmarks.accuracy.samples import Series, paper_cost
 from benchmarks.accuracy.stored import stored
 from whitebox_daemon.methods.paper import predict
 from whitebox_daemon.values.cost import Estimate
+from whitebox_daemon.values.resources import MEMORY, TIME
 
 MODELS = ("default", "paper-lr", "paper-bayes", "literature", "GBM")
 SHORTEST_SECONDS = 10
@@ -84,9 +85,9 @@ def from_samples(cell: Cell, model: str, series: Series) -> tuple[Estimate | Non
     shape = series.table.shape
     cost = paper_cost(cell, model if "paper" in model else "paper-lr", shape, series.trials)
     if "paper" in model or not cost.phases:
-        return cost.time_seconds, cost.memory_bytes
+        return cost.of(TIME), cost.of(MEMORY)
     start, load, _ = cost.phases
-    before_fit = start.time_seconds.expected + load.time_seconds.expected
+    before_fit = start.of(TIME).expected + load.of(TIME).expected
     done = [(s, t) for s, t in zip(series.samples, series.trials, strict=False) if not t.error]
     samples, seconds = [s for s, _ in done], [predict.seconds_of(t).fit for _, t in done]
     if model == "literature":
@@ -97,7 +98,7 @@ def from_samples(cell: Cell, model: str, series: Series) -> tuple[Estimate | Non
     added = [predict.mebibytes_of(trial).fit * 2**20 for _, trial in done]
     return (
         _point(before_fit + regress(model, samples, seconds, series.table)),
-        _point(load.memory_bytes.expected + regress(model, samples, added, series.table)),
+        _point(load.of(MEMORY).expected + regress(model, samples, added, series.table)),
     )
 
 

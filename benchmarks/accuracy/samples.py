@@ -14,13 +14,14 @@ from benchmarks.accuracy.contenders import Structure, structure_of
 from benchmarks.accuracy.real import cool_down
 from benchmarks.accuracy.stored import store, stored
 from benchmarks.datasets import table_path
-from whitebox_daemon.methods.built_in.bounds import predict
-from whitebox_daemon.methods.paper import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.paper.plan import nested_spec, train_on
+from whitebox_daemon.methods.paper.predict import as_published
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.cost import Cost
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Sample, Sampler, SampleSpec, Shape
 from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.workload import Workload
@@ -55,8 +56,8 @@ def workload_of(cell: Cell, **settings: Any) -> Workload:
 
 
 def paper_cost(cell: Cell, model: str, shape: Shape, trials: Sequence[Trial]) -> Cost:
-    evidence = Evidence("", shape, tuple(trials), params=cell.params)
-    return predict.as_published(workload_of(cell, model=model), shape, evidence)
+    evidence = Evidence(Scope(), shape, tuple(trials), params=cell.params)
+    return as_published(workload_of(cell, model=model), shape, evidence)
 
 
 class Drawn:

@@ -5,6 +5,7 @@ import pytest
 from tests.support.site import Site
 from whitebox_daemon.cli import main
 from whitebox_daemon.history.reader import reading
+from whitebox_daemon.values.resources import MEMORY
 
 
 @pytest.fixture
@@ -33,8 +34,12 @@ def test_figures_from_elsewhere_are_stored_with_the_table_of_their_day(site):
     old, new = runs(site)
     assert (new.wall_seconds, new.cpu_seconds, new.peak_bytes) == (90, 80, 2 << 30)
     assert (new.outcome, new.shape.ratings) == ("succeeded", site.written)
-    assert new.predicted_bytes is not None
-    assert (old.finished_seconds, old.wall_seconds, old.predicted_bytes) == (halfway, None, None)
+    assert new.predicted.get(MEMORY) is not None
+    assert (old.finished_seconds, old.wall_seconds, old.predicted.get(MEMORY)) == (
+        halfway,
+        None,
+        None,
+    )
     assert old.shape.ratings == pytest.approx(site.written / 2, rel=0.1)
 
     assert record(site, "nightly", "--outcome", "out-of-memory") == 0

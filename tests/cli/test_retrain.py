@@ -15,6 +15,7 @@ from tests.support.scripts import MIB
 from tests.support.site import WHITEBOX, Site, is_alive
 from whitebox_daemon.execution.obstacles import retrain_is_running
 from whitebox_daemon.history.reader import reading
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 
 COUNTING = """
     import os, signal, sys, time
@@ -92,10 +93,10 @@ def test_the_whole_tree_is_recorded_beside_the_forecast_made_before(site):
     assert site.command("retrain", "nightly", "--", *python(source)).returncode == 0
     (run,) = runs(site)
     assert run.outcome == "succeeded"
-    assert run.peak_bytes == pytest.approx((60 + 3 * 50 + 10) * MIB, rel=0.05)
-    assert run.cpu_seconds >= 0.9
-    assert run.wall_seconds >= 1.8
-    assert run.predicted_bytes.expected == pytest.approx(before["memory_bytes"]["expected"])
+    assert run.used.get(MEMORY) == pytest.approx((60 + 3 * 50 + 10) * MIB, rel=0.05)
+    assert run.used.get(CPU) >= 0.9
+    assert run.used.get(TIME) >= 1.8
+    assert run.predicted.get(MEMORY).expected == pytest.approx(before["memory_bytes"]["expected"])
     assert run.shape.ratings == before["table"]["ratings"]
 
 
@@ -130,7 +131,7 @@ def test_a_quick_write_over_last_nights_tmpfs_file_is_recorded(site, in_memory):
         site.command(
             "retrain", "nightly", "--", "sh", "-c", f"head -c 99M /dev/zero >{in_memory}/a"
         )
-    assert [99 * MIB < run.peak_bytes < 130 * MIB for run in runs(site)] == [True, True]
+    assert [99 * MIB < run.used.get(MEMORY) < 130 * MIB for run in runs(site)] == [True, True]
 
 
 def test_a_neighbours_shared_memory_is_not_recorded(site, in_memory):

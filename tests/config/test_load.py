@@ -6,8 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from whitebox_daemon.config import KEYS, ConfigError, load, tree, workloads
+from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.secret import Secret
-from whitebox_daemon.values.workload import Quota, Schedule
+from whitebox_daemon.values.workload import Schedule
 
 CLEAN = """\
 state_dir: state            # relative paths start at the config file
@@ -53,7 +54,7 @@ def test_a_plain_config(read, tmp_path):
     table = config.tables["ratings"]
     assert (table.path, table.poll_seconds) == (tmp_path / "ratings.csv", 60)
     svd, script = config.workloads.values()
-    assert (svd.params, svd.quota) == ({"n_factors": 100}, Quota(1800, 8 * 2**30))
+    assert (svd.params, svd.quota) == ({"n_factors": 100}, {TIME: 1800, MEMORY: 8 * 2**30})
     assert (script.script.command[2], script.folder) == ("{ratings}", tmp_path)
     assert config.secrets == {"notifiers[0].url": Secret("http://127.0.0.1:9000/hook")}
 

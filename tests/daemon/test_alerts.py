@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.support.statuses import full_status
 from whitebox_daemon.daemon.cycle.alerts import Patience, advance
 from whitebox_daemon.values.cost import Cost
-from whitebox_daemon.values.workload import Quota
+from whitebox_daemon.values.resources import MEMORY, TIME
 
 FORECAST = full_status().forecast
 DAMPING = 3
@@ -46,9 +46,9 @@ def test_worse_is_told_at_once_and_better_once_it_lasts(seen, told):
 @pytest.mark.parametrize(
     "mended",
     [
-        {"verdict": "fits", "quota": Quota(1e9)},
+        {"verdict": "fits", "quota": {TIME: 1e9}},
         {"verdict": "fits", "definition": "fewer epochs"},
-        {"verdict": "unknown", "quota": Quota()},
+        {"verdict": "unknown", "quota": {}},
     ],
 )
 def test_what_the_operator_mends_clears_at_once(mended):
@@ -57,7 +57,7 @@ def test_what_the_operator_mends_clears_at_once(mended):
 
 
 def test_a_change_that_mends_nothing_does_not_lift_the_damping():
-    still_over = replace(FORECAST, quota=Quota(1))
+    still_over = replace(FORECAST, quota={TIME: 1})
     assert announced([FORECAST, still_over, replace(still_over, verdict="fits")])[1:] == [
         None,
         None,
@@ -74,8 +74,10 @@ def test_a_breach_that_has_come_is_neither_ahead_nor_cleared():
 
 
 def test_the_text_gives_a_lower_bound_where_that_is_all_that_is_known():
-    cost = Cost("", least_bytes=503 * 2**30)
-    forecast = replace(FORECAST, cost=cost, quota=Quota(60, 8 * 2**30), reason="Why.", remedies=())
+    cost = Cost("", least={MEMORY: 503 * 2**30})
+    forecast = replace(
+        FORECAST, cost=cost, quota={TIME: 60, MEMORY: 8 * 2**30}, reason="Why.", remedies=()
+    )
     assert announced([forecast])[0].text == (
         "svd is over its quota. Time: unknown, against a quota of 1m. "
         "Memory: at least 503 GiB, against a quota of 8 GiB. Why."

@@ -5,17 +5,17 @@ import time
 
 import pytest
 
-from tests.support.site import ALWAYS_QUIET, Site
+from tests.support.site import ALWAYS_QUIET, Site, stored_shapes
 from whitebox_daemon.config import load
-from whitebox_daemon.daemon.state import private
 from whitebox_daemon.daemon.cycle import has_news, run_pass
 from whitebox_daemon.daemon.cycle.shared import Shared
-from whitebox_daemon.daemon.state.stored import read_inputs
 from whitebox_daemon.daemon.cycle.start import load_watches, snapshot_of
+from whitebox_daemon.daemon.state import private
+from whitebox_daemon.execution.obstacles import announce_retrain
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.history import store
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.execution.obstacles import announce_retrain
+from whitebox_daemon.values.resources import TIME
 
 DAY = 86400
 
@@ -70,7 +70,7 @@ def test_trials_of_other_parameters_or_another_table_never_give_fits(site):
     site.change(params={"bsl_options": {"n_epochs": 500}})
     assert passes.restart().status.forecast.verdict == "unknown"
     forecast = passes.after().forecast
-    assert (forecast.verdict, forecast.cost.time_seconds) == ("unknown", None)
+    assert (forecast.verdict, forecast.cost.of(TIME)) == ("unknown", None)
     assert "quiet window" in forecast.reason
 
     site.change(params={})
@@ -121,7 +121,7 @@ def test_the_first_day_knows_the_past_and_warns_of_a_breach_ahead(tmp_path):
     site.change(algorithm="surprise.KNNBasic", quota={"memory": "800MiB"}, horizon="1d")
     passes = Passes(site).restart()
     forecast = passes.after().forecast
-    shapes = read_inputs(passes.config, "nightly").shapes
+    shapes = stored_shapes(passes.config)
     assert len(shapes) > 20 and shapes[0].timestamp_seconds < passes.now - 300 * DAY
     assert forecast.verdict == "fits" and forecast.breaches and not forecast.breach_within_horizon
 

@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.statuses import alert_for
 from whitebox_daemon.config import load
+from whitebox_daemon.daemon.delivery import couriers_for
 from whitebox_daemon.history import store
 from whitebox_daemon.history.records import Standing
-from whitebox_daemon.daemon.delivery import couriers_for
 
 RUNNING = threading.Event()
 

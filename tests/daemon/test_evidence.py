@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-from tests.support.site import ALWAYS_QUIET, Site
+from tests.support.site import ALWAYS_QUIET, Site, stored_shapes
 from whitebox_daemon.config import load
-from whitebox_daemon.daemon.state.stored import read_inputs
 
 KNN = {"algorithm": "surprise.KNNBasic", "quota": {"memory": "400MiB"}}
 TRAIN = """
@@ -185,7 +184,7 @@ def test_a_table_that_is_read_more_leniently_keeps_its_growth(tmp_path):
     site.configure()
     site.once()
 
-    shapes = read_inputs(load(site.config_path), "nightly").shapes
+    shapes = stored_shapes(load(site.config_path))
     assert [each.shape.ratings for each in shapes] == [2500, 3000]
 
 

@@ -16,8 +16,8 @@ import pytest
 from tests.support.databases import PASSWORD, postgres_server
 from tests.support.monitoring import eventually
 from tests.support.site import ALWAYS_QUIET, BASELINE, is_alive
-from whitebox_daemon.history.reader import reading
 from whitebox_daemon.execution.obstacles import announce_retrain
+from whitebox_daemon.history.reader import reading
 
 # Its matrices alone are over this quota, which is known without a trial.
 HOPELESS = {"algorithm": "surprise.KNNBasic", "quota": {"memory": "1MiB"}}

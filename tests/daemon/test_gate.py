@@ -19,7 +19,8 @@ from whitebox_daemon.history.reader import reading
 KNN = {"algorithm": "surprise.KNNBasic", "quota": {"memory": "400MiB"}}
 AS_A_STRANGER = """
 import os, sys
-import whitebox_daemon.cli.check, whitebox_daemon.daemon.gate.check, whitebox_daemon.forecast.forecast
+import whitebox_daemon.cli.check, whitebox_daemon.daemon.gate.check
+import whitebox_daemon.forecast.forecast
 from whitebox_daemon.cli import main
 # This loads the other modules, which may be installed where others can't read them.
 main(["check", "nightly", "--wait", "1ms"])

@@ -18,18 +18,19 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from whitebox_daemon.cli import main
 from whitebox_daemon.config import load
-from whitebox_daemon.daemon.state import private
-from whitebox_daemon.daemon.gate.check import gate_forecast
 from whitebox_daemon.daemon.cycle import run_pass
 from whitebox_daemon.daemon.cycle.shared import Shared
-from whitebox_daemon.daemon.table_process.work import TableWork
-from whitebox_daemon.daemon.cycle.watch import LONGEST_RETRY_SECONDS
 from whitebox_daemon.daemon.cycle.start import load_watches
+from whitebox_daemon.daemon.cycle.watch import LONGEST_RETRY_SECONDS
+from whitebox_daemon.daemon.gate.check import gate_forecast
+from whitebox_daemon.daemon.gate.server import GateServer, look_now
+from whitebox_daemon.daemon.state import private
+from whitebox_daemon.daemon.table_process.work import TableWork
+from whitebox_daemon.evidence.scope import trials_scope
+from whitebox_daemon.execution.job_files import job_file
 from whitebox_daemon.history import store
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.daemon.gate.server import GateServer, look_now
-from whitebox_daemon.evidence.scope import fingerprint
-from whitebox_daemon.execution.job_files import job_file
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Trial
 
@@ -117,11 +118,14 @@ class Nights(RuleBasedStateMachine):
             peak, seconds = self.job.sampled_mib(sample.ratings), 1 + sample.ratings / 1e4
             outcome = "done" if peak <= self.quota else "out_of_memory"
             peak_bytes = int(min(peak, self.quota + 1) * MIB)
-            trials.append(Trial(sample, outcome, seconds, seconds, peak_bytes))
+            trials.append(Trial(sample, outcome, {TIME: seconds, CPU: seconds, MEMORY: peak_bytes}))
         if self.trials_fail:
-            trials, error = [Trial(table, "failed", 1, 1, MIB, error="OSError")], "It failed."
+            trials, error = (
+                [Trial(table, "failed", {TIME: 1, CPU: 1, MEMORY: MIB}, error="OSError")],
+                "It failed.",
+            )
         return Evidence(
-            fingerprint(workload),
+            trials_scope(workload),
             table,
             tuple(trials),
             error=error,

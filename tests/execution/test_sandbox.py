@@ -43,7 +43,7 @@ def elsewhere():
 def started(workload, scratch):
     with (
         open_sandbox(workload, scratch) as sandbox,
-        bubblewrap.start(workload.script.command, workload.env) as running,
+        sandbox.start(workload.script.command, workload.env) as running,
     ):
         yield running
 

@@ -12,9 +12,11 @@ from whitebox_daemon.extras.neighbor_advice.advice import (
 )
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.neighbors import Approximation, NeighborStudy
+from whitebox_daemon.values.resources import TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.workload import Workload
 
 SHAPE = Shape(1_000, 500, 80_000, 1e7, 2e7)
 
@@ -85,13 +87,13 @@ def test_a_sample_that_missed_the_heaviest_users_is_scaled_by_pairs():
 
 def test_a_workloads_graph_gets_what_loading_leaves_of_the_quota():
     cost = Cost(
-        "", Estimate(130, 120, 140), phases=(Phase("fit", Estimate(95, 90, 100), None, None),)
+        "", {TIME: Estimate(130, 120, 140)}, phases=(Phase("fit", {TIME: Estimate(95, 90, 100)}),)
     )
-    evidence = Evidence("", SHAPE, (), neighbors=STUDY, params={"threads": 2})
+    evidence = Evidence(Scope(), SHAPE, (), neighbors=STUDY, params={"threads": 2})
 
     def advice(seconds, **params):
         workload = Workload(
-            "w", "t", "topn.ItemKNN", {"threads": 2, **params}, quota=Quota(seconds)
+            "w", "t", "topn.ItemKNN", {"threads": 2, **params}, quota={TIME: seconds}
         )
         return advice_for(workload, SHAPE, evidence, cost), workload
 

@@ -1,10 +1,22 @@
+from dataclasses import replace
+
 import pytest
 
-from whitebox_daemon.extras.price import energy_and_price
+from tests.support.statuses import full_status
+from whitebox_daemon.extras.price import add_to
 from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.forecast import Inputs
+from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.workload import Tariff
 
-TWO_HOURS = Cost("fit", time_seconds=Estimate(7200, 3600, 10800))
+TWO_HOURS = Cost("fit", {TIME: Estimate(7200, 3600, 10800)})
+
+
+def energy_and_price(cost, tariff):
+    status = full_status()
+    bare = replace(status.forecast, cost=cost, energy_kwh=None, price=None)
+    result = add_to(bare, Inputs(replace(status.workload, tariff=tariff), bare.shape))
+    return result.energy_kwh, result.price
 
 
 def test_two_hours_at_130_watts_are_260_watt_hours():

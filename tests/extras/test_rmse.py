@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whitebox_daemon.extras.rmse.predict import predict_rmse
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Reference, Trial
 from whitebox_daemon.values.workload import Workload
@@ -16,11 +18,17 @@ SVD = Workload("svd", "ratings", "surprise.SVD", predict_rmse=True)
 def trial(ratings, thinness, reference, gap=None):
     rmse = None if gap is None else reference + gap
     shape = replace(TABLE, ratings=ratings)
-    return Trial(shape, "done", 1, 1, 1, rmse=rmse, reference=Reference(reference, thinness, 0.001))
+    return Trial(
+        shape,
+        "done",
+        {TIME: 1, CPU: 1, MEMORY: 1},
+        rmse=rmse,
+        reference=Reference(reference, thinness, 0.001),
+    )
 
 
 def rmse_from(*trials, workload=SVD):
-    return predict_rmse(workload, TABLE, Evidence("", TABLE, (), quality_trials=trials))
+    return predict_rmse(workload, TABLE, Evidence(Scope(), TABLE, (), quality_trials=trials))
 
 
 SAMPLES = (trial(60_000, 0.4, 0.8, gap=0.05), trial(250_000, 0.2, 1.1, gap=0.01))
@@ -41,7 +49,12 @@ def test_a_trial_of_the_whole_table_is_the_answer_and_the_surest():
 
 
 def test_a_failed_sample_is_passed_over():
-    failed = Trial(replace(TABLE, ratings=500_000), "failed", 1, 1, 1, error="ZeroDivisionError")
+    failed = Trial(
+        replace(TABLE, ratings=500_000),
+        "failed",
+        {TIME: 1, CPU: 1, MEMORY: 1},
+        error="ZeroDivisionError",
+    )
     assert rmse_from(*SAMPLES, failed, WHOLE_REFERENCE) == rmse_from(*SAMPLES, WHOLE_REFERENCE)
 
 

@@ -7,10 +7,11 @@ from benchmarks.quality import hold_out
 from whitebox_daemon.extras.rmse.plan import run_trials
 from whitebox_daemon.extras.rmse.predict import predict_rmse
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import TrialLimits, Workload
 
@@ -23,7 +24,7 @@ def round_on(folder, frame, algorithm, cap_bytes=None):
         shape = table.scan()
         with table.sampler(folder) as sampler:
             trials = run_trials(Runner(workload, shape, sampler, folder, predict))
-    return workload, Evidence("", shape, (), quality_trials=trials)
+    return workload, Evidence(Scope(), shape, (), quality_trials=trials)
 
 
 def test_samples_predict_a_real_hold_out_run_far_better_than_their_own_value(tmp_path):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tests.support.histories import DAY, NOW
 from tests.support.retrains import grown, long_svd
 from whitebox_daemon.values.forecast import RunOutcome
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import DatedShape
-from whitebox_daemon.values.workload import Quota
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_two_runs_in_a_row_set_a_new_level(svd):
 
 
 def test_runs_that_did_no_work_cannot_make_it_fit(svd):
-    quota = Quota(time_seconds=svd.forecast().cost.time_seconds.expected / 2)
+    quota = {TIME: svd.forecast().cost.of(TIME).expected / 2}
     for count in (1, 2, 20):
         result = svd.forecast(*nights(svd, *[0.01] * count), quota=quota)
         assert result.verdict == "over" and "set aside" in result.reason
@@ -101,15 +101,15 @@ def test_new_trials_of_the_same_job_may_raise_a_forecast_and_never_lower_it(
         return replace(trial, measures=tuple(measures))
 
     fresh = replace(svd.evidence, trials=tuple(map(paced, svd.evidence.trials)))
-    modelled = {"time": svd.forecast().cost.time_seconds}
+    modelled = {"time": svd.forecast().cost.of(TIME)}
     runs = [replace(run, modelled=modelled) for run in nights(svd, 0.9, 0.9, 0.9)]
     before, after = (svd.forecast(*runs, evidence=e).cost for e in (svd.evidence, fresh))
-    assert after.time_seconds.expected == pytest.approx(expected * before.time_seconds.expected)
-    assert after.time_seconds.high == pytest.approx(high * before.time_seconds.high)
+    assert after.of(TIME).expected == pytest.approx(expected * before.of(TIME).expected)
+    assert after.of(TIME).high == pytest.approx(high * before.of(TIME).high)
 
 
 def test_runs_from_before_the_job_changed_are_set_aside(svd):
-    result = svd.forecast(*(svd.run(day, 3, 3, job="older") for day in (1, 2, 3)))
+    result = svd.forecast(*(svd.run(day, 3, 3, code="older") for day in (1, 2, 3)))
     assert result.cost == svd.forecast().cost and "before the job changed" in result.reason
 
 
@@ -129,10 +129,10 @@ def test_the_first_run_after_a_jump_outweighs_those_before_it(svd):
 def test_an_overhead_that_the_model_misses_is_not_shrunk_with_the_table(svd):
     large = grown(svd.shape, 50)
     runs = [svd.run(day, memory=2, shape=large) for day in (1, 2, 3)]
-    overhead = runs[0].peak_bytes / 2
+    overhead = runs[0].used.get(MEMORY) / 2
     assert (
-        svd.forecast(*runs).cost.memory_bytes.high
-        > svd.forecast().cost.memory_bytes.expected + overhead
+        svd.forecast(*runs).cost.of(MEMORY).high
+        > svd.forecast().cost.of(MEMORY).expected + overhead
     )
 
 
@@ -162,16 +162,16 @@ def test_a_run_with_no_shape_gets_the_one_that_the_table_had_then(svd):
 
 def test_phases_and_cpu_time_follow_the_correction(svd):
     run = svd.run(1, time=2, memory=1.5)
-    cost = svd.forecast(replace(run, cpu_seconds=3 * run.wall_seconds)).cost
-    assert sum(p.time_seconds.expected for p in cost.phases) == pytest.approx(run.wall_seconds)
-    assert sum(p.cpu_seconds.expected for p in cost.phases) == pytest.approx(3 * run.wall_seconds)
-    assert cost.phases[-1].memory_bytes.expected == pytest.approx(run.peak_bytes)
+    cost = svd.forecast(replace(run, used={**run.used, CPU: 3 * run.used[TIME]})).cost
+    assert sum(p.of(TIME).expected for p in cost.phases) == pytest.approx(run.used.get(TIME))
+    assert sum(p.of(CPU).expected for p in cost.phases) == pytest.approx(3 * run.used.get(TIME))
+    assert cost.phases[-1].of(MEMORY).expected == pytest.approx(run.used.get(MEMORY))
 
 
 def test_a_real_run_past_the_quota_is_over_even_when_the_trials_failed(svd):
     failed, run = replace(svd.evidence, error="The trial failed."), svd.run(1)
-    for limit, verdict in ((run.wall_seconds / 2, "over"), (run.wall_seconds * 2, "unknown")):
-        assert svd.forecast(run, evidence=failed, quota=Quota(limit)).verdict == verdict
+    for limit, verdict in ((run.used.get(TIME) / 2, "over"), (run.used.get(TIME) * 2, "unknown")):
+        assert svd.forecast(run, evidence=failed, quota={TIME: limit}).verdict == verdict
 
 
 figures = st.none() | st.just(0) | st.floats(1e-4, 1e4)
@@ -183,15 +183,15 @@ runs = st.tuples(figures, figures, st.floats(0.05, 20), st.sampled_from(RunOutco
 def test_any_runs_give_ordered_bounds_and_fits_only_inside_the_quota(drawn, size, room):
     svd = long_svd()
     model = svd.forecast().cost
-    quota = Quota(room * model.time_seconds.high, round(room * model.memory_bytes.high))
+    quota = {TIME: room * model.of(TIME).high, MEMORY: round(room * model.of(MEMORY).high)}
     recorded = [
         svd.run(day, time, memory, shape=grown(svd.shape, factor), outcome=outcome, quota=quota)
         for day, (time, memory, factor, outcome) in enumerate(drawn)
     ]
     result = svd.forecast(*recorded, shape=grown(svd.shape, size), quota=quota)
     cost = result.cost
-    for estimate in (cost.time_seconds, cost.cpu_seconds, cost.memory_bytes):
+    for estimate in (cost.of(TIME), cost.of(CPU), cost.of(MEMORY)):
         assert 0 <= estimate.low <= estimate.expected <= estimate.high
     if result.verdict == "fits":
-        assert cost.time_seconds.high <= quota.time_seconds
-        assert cost.memory_bytes.high <= quota.memory_bytes
+        assert cost.of(TIME).high <= quota.get(TIME)
+        assert cost.of(MEMORY).high <= quota.get(MEMORY)

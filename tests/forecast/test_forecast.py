@@ -6,9 +6,11 @@ import pytest
 
 from tests.support.histories import DAY, NOW
 from tests.support.retrains import grown, long_svd
-from whitebox_daemon.forecast.forecast import forecast
+from whitebox_daemon.forecast.forecast import make_forecast
+from whitebox_daemon.values.forecast import Inputs
+from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.table import DatedShape, Shape
-from whitebox_daemon.values.workload import Quota, RetrainDue, Schedule
+from whitebox_daemon.values.workload import RetrainDue, Schedule
 
 
 @pytest.fixture
@@ -29,9 +31,10 @@ def cost_on_day(svd, day):
 
 
 def test_each_quota_is_breached_on_the_day_that_the_cost_reaches_it(svd):
-    quota = Quota(
-        cost_on_day(svd, 200).time_seconds.expected, cost_on_day(svd, 60).memory_bytes.expected
-    )
+    quota = {
+        TIME: cost_on_day(svd, 200).of(TIME).expected,
+        MEMORY: cost_on_day(svd, 60).of(MEMORY).expected,
+    }
     result = svd.forecast(shapes=past(svd), quota=quota)
     days = {b.resource: (b.expected_seconds - NOW) / DAY for b in result.breaches}
     assert days == pytest.approx({"memory": 60, "time": 200}, rel=0.02)
@@ -44,33 +47,33 @@ def test_each_quota_is_breached_on_the_day_that_the_cost_reaches_it(svd):
 
 @pytest.mark.parametrize(("horizon_days", "warned"), [(14, False), (61, True)])
 def test_the_warning_comes_a_horizon_ahead(svd, horizon_days, warned):
-    quota = Quota(cost_on_day(svd, 59).time_seconds.expected)
+    quota = {TIME: cost_on_day(svd, 59).of(TIME).expected}
     result = svd.forecast(shapes=past(svd), quota=quota, horizon_seconds=horizon_days * DAY)
     assert result.breach_within_horizon is warned
 
 
 def test_real_runs_bring_a_breach_forward(svd):
-    quota = Quota(cost_on_day(svd, 200).time_seconds.expected)
+    quota = {TIME: cost_on_day(svd, 200).of(TIME).expected}
     (breach,) = svd.forecast(svd.run(0, time=1.8), shapes=past(svd), quota=quota).breaches
     assert breach.expected_seconds < NOW + 60 * DAY
 
 
 def test_no_breach_without_growth_or_past_its_reach_or_once_over(svd):
-    near, far, broken = (Quota(cost_on_day(svd, d).time_seconds.expected) for d in (60, 5000, -60))
+    near, far, broken = ({TIME: cost_on_day(svd, d).of(TIME).expected} for d in (60, 5000, -60))
     flat = [replace(point, shape=svd.shape) for point in past(svd)]
     for shapes, quota in (((), near), (flat, near), (past(svd), far), (past(svd), broken)):
         assert svd.forecast(shapes=shapes, quota=quota).breaches == ()
 
 
 def test_with_a_schedule_the_verdict_is_for_the_next_run(svd):
-    quota = Quota(svd.forecast().cost.time_seconds.high * 1.02)
+    quota = {TIME: svd.forecast().cost.of(TIME).high * 1.02}
     assert svd.forecast(shapes=past(svd), quota=quota).verdict == "fits"
     result = svd.forecast(shapes=past(svd), quota=quota, schedule=Schedule("0 8 14 12 *", "UTC"))
     assert result.next_run_seconds == NOW + 181 * DAY
     assert (result.verdict, result.shape) == ("over", svd.shape)
-    then = cost_on_day(svd, 181).time_seconds
-    assert result.cost.time_seconds.expected == pytest.approx(then.expected, rel=0.01)
-    assert result.cost.time_seconds.high > then.high
+    then = cost_on_day(svd, 181).of(TIME)
+    assert result.cost.of(TIME).expected == pytest.approx(then.expected, rel=0.01)
+    assert result.cost.of(TIME).high > then.high
 
 
 def test_a_minute_of_growth_is_not_carried_to_next_month(svd):
@@ -103,14 +106,16 @@ def test_the_size_curve_ends_at_the_table(svd):
     result = svd.forecast()
     ratings = [point.ratings for point in result.size_curve]
     assert ratings == sorted(ratings) and ratings[-1] == svd.shape.ratings
-    assert result.size_curve[-1].memory_bytes == result.cost.memory_bytes
+    assert result.size_curve[-1].of(MEMORY) == result.cost.of(MEMORY)
 
 
 @pytest.mark.parametrize("empty", [False, True])
 def test_no_trials_or_no_ratings_is_unknown(svd, empty):
-    workload = replace(svd.workload, quota=Quota(1e9), schedule=Schedule("@weekly"))
+    workload = replace(svd.workload, quota={TIME: 1e9}, schedule=Schedule("@weekly"))
     shape, evidence = (Shape(0, 0, 0, 0, 0), svd.evidence) if empty else (svd.shape, None)
-    result = forecast(workload, shape, evidence, NOW, shapes=past(svd), real_runs=[svd.run(1)])
+    result = make_forecast(
+        Inputs(workload, shape, evidence, shapes=past(svd), real_runs=[svd.run(1)]), NOW
+    )
     assert (result.verdict, result.breaches, result.remedies) == ("unknown", (), ())
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.retrains import grown, long_svd
-from whitebox_daemon.values.workload import Quota
+from whitebox_daemon.values.resources import MEMORY, TIME
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def svd():
     """Under a quota of twice what the model says."""
     svd = long_svd()
     cost = svd.forecast().cost
-    quota = Quota(2 * cost.time_seconds.expected, round(2 * cost.memory_bytes.expected))
+    quota = {TIME: 2 * cost.of(TIME).expected, MEMORY: round(2 * cost.of(MEMORY).expected)}
     return replace(svd, workload=replace(svd.workload, quota=quota))
 
 
@@ -55,8 +55,8 @@ def test_the_limit_advised_after_a_kill_is_higher_and_clears_it(svd, outcome, ti
     run, before = kill(svd, outcome, time, memory), svd.workload.quota
     (limit,) = (remedy for remedy in svd.forecast(run).remedies if remedy.kind == "limit")
     rises = (
-        limit.quota.time_seconds / before.time_seconds,
-        limit.quota.memory_bytes / before.memory_bytes,
+        limit.quota.get(TIME) / before.of(TIME),
+        limit.quota.get(MEMORY) / before.of(MEMORY),
     )
     assert max(rises) >= 1.25
     assert svd.forecast(run, quota=limit.quota).verdict == "fits"
@@ -99,6 +99,6 @@ def test_a_smaller_table_that_finished_fits_while_the_large_one_stays_over(svd):
 def test_a_crash_is_only_a_lower_bound(svd):
     early = svd.forecast(kill(svd, "failed"))
     assert (early.verdict, early.reason) == ("fits", svd.forecast().reason)
-    assert early.cost.time_seconds == svd.forecast().cost.time_seconds
+    assert early.cost.of(TIME) == svd.forecast().cost.of(TIME)
     late = kill(svd, "failed", time=1.5)
-    assert svd.forecast(late).cost.time_seconds.low >= late.wall_seconds
+    assert svd.forecast(late).cost.of(TIME).low >= late.used.get(TIME)

@@ -16,10 +16,14 @@ from whitebox_daemon.history.reader import DAY, reading
 from whitebox_daemon.history.records import Standing, WorkloadRecord, digest, storable
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import RealRun
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import DatedShape
 
 FORECAST = full_status().forecast
-RUN = RealRun(0.0, "succeeded", "definition", None, 1.0, 1.0, 1000)
+RUN = RealRun(
+    0.0, "succeeded", Scope(definition="definition"), None, {TIME: 1.0, CPU: 1.0, MEMORY: 1000}
+)
 NOW = 20_000 * DAY
 
 
@@ -86,7 +90,7 @@ def test_the_first_format_still_reads_with_fields_missing_or_added(tmp_path):
         )
     with reading(tmp_path) as history:
         assert history.table("w").status.shape.ratings == 4
-        assert history.workload("w").forecast.cost.time_seconds == Estimate(2, 1, 3)
+        assert history.workload("w").forecast.cost.of(TIME) == Estimate(2, 1, 3)
         assert history.round("w").evidence.trials[0].peak_bytes == 5
         assert history.standing_alerts()[0].alert.firing
         assert history.real_runs("w")[0].wall_seconds == 7
@@ -150,7 +154,7 @@ os.kill(os.getpid(), 9)
 
 def test_a_failed_transaction_stores_nothing(state):
     with pytest.raises(KeyError), store.writing(state) as history:
-        history.put_workload("w", WorkloadRecord("basis", FORECAST))
+        history.put_workload("w", WorkloadRecord(Scope(), FORECAST))
         history.spend("w", 5, NOW)
         raise KeyError
     with reading(state) as history:
@@ -185,7 +189,7 @@ def test_a_workload_that_leaves_the_config_is_forgotten_only_much_later(state):
     for name in ("kept", "removed"):
         record_real_run(state, name, replace(RUN, finished_seconds=NOW - 200 * DAY))
         with store.writing(state) as history:
-            history.put_workload(name, WorkloadRecord("", FORECAST))
+            history.put_workload(name, WorkloadRecord(Scope(), FORECAST))
             history.log_forecast(name, replace(FORECAST, timestamp_seconds=NOW))
     for days, remembered in ((89, True), (91, False)):
         with store.writing(state) as history:

@@ -9,12 +9,14 @@ import pandas as pd
 
 from tests.support.histories import DAY, NOW
 from whitebox_daemon.evidence.gather import gather_evidence
-from whitebox_daemon.forecast.forecast import forecast
+from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.values.forecast import RealRun
+from whitebox_daemon.values.forecast import Inputs, RealRun
+from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
@@ -35,30 +37,35 @@ class Tried:
     def forecast(
         self, *runs, shape=None, shapes=(), now=NOW, evidence=None, exported=False, **changes
     ):
-        return forecast(
-            replace(self.workload, **changes),
-            shape or self.shape,
-            evidence or self.evidence,
+        return make_forecast(
+            Inputs(
+                replace(self.workload, **changes),
+                shape or self.shape,
+                evidence or self.evidence,
+                shapes=shapes,
+                real_runs=runs,
+                exported=exported,
+            ),
             now,
-            shapes=shapes,
-            real_runs=runs,
-            exported=exported,
         )
 
     def run(self, days_ago, time=1.0, memory=1.0, *, shape=None, params=None, **fields):
         """A recorded run that cost these multiples of the model's figures."""
         workload = self.workload if params is None else replace(self.workload, params=params)
         cost = predict(workload, shape or self.shape, self.evidence)
+        used = {
+            TIME: time and time * cost.of(TIME).expected,
+            MEMORY: memory and round(memory * cost.of(MEMORY).expected),
+        } | fields.pop("used", {})
         run = RealRun(
             NOW - days_ago * DAY,
             "succeeded",
-            workload.definition,
+            Scope(
+                definition=workload.definition, code=fields.pop("code", self.evidence.scope.code)
+            ),
             shape or self.shape,
-            time and time * cost.time_seconds.expected,
-            None,
-            memory and round(memory * cost.memory_bytes.expected),
+            {resource: amount for resource, amount in used.items() if amount is not None},
             params=workload.params,
-            job=self.evidence.job,
         )
         return replace(run, **fields)
 
@@ -69,8 +76,10 @@ def try_out(folder, frame, workload):
     with open_table(TableSettings(path=path)) as table:
         shape = table.scan()
         with table.sampler(folder) as sampler:
-            evidence = gather_evidence(workload, shape, sampler, folder, predict=predict)
-        return Tried(workload, frame, shape, replace(evidence, job="first"), table.backfill())
+            evidence = gather_evidence(workload, shape, sampler, folder)
+        return Tried(
+            workload, frame, shape, replace(evidence, scope=Scope(code="first")), table.backfill()
+        )
 
 
 def calmed(tried):

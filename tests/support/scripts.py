@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from whitebox_daemon.evidence.gather import gather_evidence
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.methods.script.plan import Round
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.workload import Script, Workload
 
@@ -59,7 +61,7 @@ def sampled(table_path, scratch):
 
 def real_round(workload, table_path, scratch, **options):
     with sampled(table_path, scratch) as (shape, sampler):
-        evidence = gather_evidence(workload, shape, sampler, scratch, predict=predict, **options)
+        evidence = gather_evidence(workload, shape, sampler, scratch, **options)
     return evidence, predict(workload, shape, evidence)
 
 
@@ -85,8 +87,8 @@ def simulated_round(shape, sampler, seconds, peak, *, seed=0, noise=0.06, **sett
         if outcome != "done":
             error = "it passed its limit"
         runner.spent_seconds += wall
-        return Trial(sample.shape, outcome, wall, wall, int(used), error=error)
+        return Trial(sample.shape, outcome, {TIME: wall, CPU: wall, MEMORY: int(used)}, error=error)
 
     trials = Round(runner, run).run()
-    evidence = Evidence("", shape, trials, runner.spent_seconds, unfinished=runner.unfinished)
+    evidence = Evidence(Scope(), shape, trials, runner.spent_seconds, unfinished=runner.unfinished)
     return evidence, predict(workload, shape, evidence)

@@ -13,7 +13,9 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.monitoring import eventually
+from whitebox_daemon.daemon.state.stored import source_of
 from whitebox_daemon.generated import generate_ratings
+from whitebox_daemon.history.reader import reading
 
 WHITEBOX = (sys.executable, "-m", "whitebox_daemon")
 BASELINE = {"table": "ratings", "algorithm": "surprise.BaselineOnly", "quota": {"memory": "4GiB"}}
@@ -180,3 +182,8 @@ class RunningDaemon:
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
+
+
+def stored_shapes(config, workload="nightly"):
+    with reading(config.state_dir) as history:
+        return history.shapes(source_of(config.tables[config.workload(workload).table]))

@@ -5,10 +5,12 @@ import time
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.forecast import Breach, CurvePoint, Forecast, RealRun, Remedy
 from whitebox_daemon.values.neighbors import Approximation, NeighborAdvice, NeighborStudy
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Alert, Snapshot, TableStatus, WorkloadStatus
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.workload import Workload
 
 GIB = 2**30
 DAY = 86400
@@ -26,30 +28,34 @@ def shape_of(ratings):
 def full_status(name="svd", verdict="over", scale=1.0, text="Fitting takes most of the time."):
     now = time.time()
     workload = Workload(
-        name, "ratings", "surprise.SVD", {"n_epochs": 20}, quota=Quota(1800, 8 * GIB)
+        name, "ratings", "surprise.SVD", {"n_epochs": 20}, quota={TIME: 1800, MEMORY: 8 * GIB}
     )
     shape = shape_of(1_000_000)
 
     def costs(share):
-        return about(2000 * scale * share), about(4 * GIB * scale * share)
+        return {TIME: about(2000 * scale * share), MEMORY: about(4 * GIB * scale * share)}
 
-    seconds, peak = costs(1)
+    seconds, peak = costs(1).values()
     choice = Approximation(0.9, 2, 3, 0.93, 1.0, 2.5, 0.2, 0.6)
     study = NeighborStudy(1000, 500, 90_000, 10, 10, 5, 2.5, 0.21, (choice,))
     forecast = Forecast(
         now,
         workload.definition,
         shape,
-        Cost(text, seconds, seconds, peak, (Phase("fit", seconds, seconds, peak),)),
+        Cost(
+            text,
+            {TIME: seconds, CPU: seconds, MEMORY: peak},
+            phases=(Phase("fit", {TIME: seconds, CPU: seconds, MEMORY: peak}),),
+        ),
         workload.quota,
         verdict,
         text,
         next_run_seconds=now + 3600,
-        breaches=(Breach("memory", now + 10 * DAY, now + 8 * DAY, now + 15 * DAY),),
+        breaches=(Breach(MEMORY, now + 10 * DAY, now + 8 * DAY, now + 15 * DAY),),
         breach_within_horizon=True,
         remedies=(Remedy("epochs", text), Remedy("limit", "One way."), Remedy("limit", "Another.")),
-        size_curve=tuple(CurvePoint(step * 100_000, *costs(step / 10)) for step in range(1, 11)),
-        projection=tuple(CurvePoint(0, *costs(1 + day / 10), now + day * DAY) for day in range(15)),
+        size_curve=tuple(CurvePoint(step * 100_000, costs(step / 10)) for step in range(1, 11)),
+        projection=tuple(CurvePoint(0, costs(1 + day / 10), now + day * DAY) for day in range(15)),
         new_ratings=5000,
         new_users=40,
         retrain_due=text,
@@ -60,13 +66,18 @@ def full_status(name="svd", verdict="over", scale=1.0, text="Fitting takes most 
     )
     runs = tuple(
         RealRun(
-            now - day * DAY, "succeeded", workload.definition, shape, real, real, 4 * GIB, *costs(1)
+            now - day * DAY,
+            "succeeded",
+            Scope(definition=workload.definition),
+            shape,
+            {TIME: real, CPU: real, MEMORY: 4 * GIB},
+            costs(1),
         )
         for day, real in ((4, 100.0), (3, 2200.0), (2, 9000.0), (1, 2100.0))
     )
     trials = (
-        Trial(shape_of(50_000), "done", 30, 30, GIB // 4),
-        Trial(shape_of(200_000), "out_of_memory", 90, 90, GIB, error=text),
+        Trial(shape_of(50_000), "done", {TIME: 30, CPU: 30, MEMORY: GIB // 4}),
+        Trial(shape_of(200_000), "out_of_memory", {TIME: 90, CPU: 90, MEMORY: GIB}, error=text),
     )
     return WorkloadStatus(workload, forecast, now, trials, runs, trials_run=2, trial_seconds=120)
 

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.monitoring import program
 from tests.support.statuses import GIB, MARKUP, full_status, snapshot_of
 from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.resources import CPU, MEMORY
 from whitebox_daemon.values.status import Snapshot, TableStatus, WorkloadStatus
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.web.exposition import Exposition
@@ -75,7 +76,7 @@ def test_what_is_unknown_is_left_out():
 
 def test_a_lower_bound_shows_in_the_share_of_quota_and_not_as_a_prediction():
     status = full_status()
-    cost = Cost("", cpu_seconds=Estimate(math.nan, 0, math.inf), least_bytes=16 * GIB)
+    cost = Cost("", {CPU: Estimate(math.nan, 0, math.inf)}, least={MEMORY: 16 * GIB})
     values = scrape(snapshot_of(replace(status, forecast=replace(status.forecast, cost=cost))))
     assert values["quota_used_ratio", "memory", "svd"] == 2
     absent = ["predicted_memory_bytes", "predicted_cpu_seconds", "predicted_cpu_high_seconds"]

@@ -10,8 +10,9 @@ from tests.support.monitoring import program
 from tests.support.statuses import GIB, MARKUP, full_status, snapshot_of
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.status import Snapshot, TableStatus, WorkloadStatus
-from whitebox_daemon.values.workload import Quota, Script, Workload
+from whitebox_daemon.values.workload import Script, Workload
 from whitebox_daemon.web.report import MAX_DETAILED, render_page, render_report
 from whitebox_daemon.web.server import serve
 from whitebox_daemon.web.settings import WebSettings
@@ -96,9 +97,9 @@ def test_workloads_past_the_first_are_a_click_away(page, visit):
 
 
 def test_troubles_and_gaps_are_said_in_words(page, visit):
-    knn = Workload("knn", "t", "surprise.KNNBasic", quota=Quota(60, GIB))
+    knn = Workload("knn", "t", "surprise.KNNBasic", quota={TIME: 60, MEMORY: GIB})
     forecast = Forecast(
-        1, "", None, Cost("", least_bytes=503 * GIB), knn.quota, "over", "Too wide."
+        1, "", None, Cost("", least={MEMORY: 503 * GIB}), knn.quota, "over", "Too wide."
     )
     workloads = {
         "knn": WorkloadStatus(knn, forecast, 1, stale=True),

@@ -10,11 +10,12 @@ import surprise
 from benchmarks.timed import timed_retrain
 from tests.support.estimates import saved
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
@@ -60,11 +61,11 @@ def test_slices_of_half_the_table_foretell_a_real_retrain(name, params, ratings,
     assert all(each.kept_bytes <= 1.1 * each.units for each in traced), "the formulas are too low"
 
     cost = runner.foresee([trial])
-    assert 0 < cost.time_seconds.low < cost.time_seconds.expected < cost.time_seconds.high
+    assert 0 < cost.of(TIME).low < cost.of(TIME).expected < cost.of(TIME).high
     assert [phase.name for phase in cost.phases] == ["start", "load", "fit"]
     real_bytes = timed_retrain(path, name, params)["memory_bytes"]
-    assert cost.memory_bytes.expected == pytest.approx(real_bytes, rel=0.1)
-    assert real_bytes <= cost.memory_bytes.high
+    assert cost.of(MEMORY).expected == pytest.approx(real_bytes, rel=0.1)
+    assert real_bytes <= cost.of(MEMORY).high
 
 
 @pytest.mark.parametrize("algorithm", EVERY, ids=lambda each: each.name)

@@ -10,10 +10,11 @@ from scipy import sparse
 
 from tests.support.retrains import calmed, grown, try_out
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Shape
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
 
 ALS = "implicit.AlternatingLeastSquares"
@@ -74,7 +75,7 @@ def warp(tmp_path_factory):
 
 def fit_seconds(tried, **changes):
     cost = predict(replace(tried.workload, **changes), tried.shape, tried.evidence)
-    return cost.phases[-1].time_seconds.expected
+    return cost.phases[-1].of(TIME).expected
 
 
 def test_warps_late_epochs_have_a_cost_of_their_own(warp):
@@ -93,7 +94,7 @@ def test_warps_late_epochs_have_a_cost_of_their_own(warp):
 
 def test_lightfm_504_a_parameter_search_is_many_fits(warp):
     assert fit_seconds(warp, fits=40) == pytest.approx(40 * fit_seconds(warp))
-    quota = Quota(time_seconds=20 * fit_seconds(warp))
+    quota = {TIME: 20 * fit_seconds(warp)}
     forecast = warp.forecast(fits=40, quota=quota)
     assert forecast.verdict == "over"
     assert 1 < next(each.most for each in forecast.remedies if each.kind == "fits") < 20
@@ -115,10 +116,10 @@ def test_implicit_594_trials_run_under_the_workloads_thread_settings(tmp_path):
     workload = Workload("als", "ratings", ALS, {"factors": 8, "iterations": 100_000}, env=env)
     tried = try_out(tmp_path, generate_ratings(300, 200, 6_000), workload)
     assert set(seen.read_text().split()) == {"1"}
-    assert tried.forecast().cost.cpu_seconds.expected > 0
+    assert tried.forecast().cost.of(CPU).expected > 0
     other_threads = tried.forecast(params={**workload.params, "num_threads": 7}).cost
-    assert other_threads.time_seconds is None
-    assert other_threads.memory_bytes is not None
+    assert other_threads.of(TIME) is None
+    assert other_threads.of(MEMORY) is not None
 
 
 def test_compiling_is_not_a_retrains_cost(tmp_path):
@@ -129,6 +130,6 @@ def test_compiling_is_not_a_retrains_cost(tmp_path):
     assert tried.evidence.trials
     assert not any(trial.measured("compiled") for trial in tried.evidence.trials)
     wide = replace(grown(tried.shape, 100), items=65_000)
-    forecast = tried.forecast(shape=wide, quota=Quota(memory_bytes=4 << 30))
+    forecast = tried.forecast(shape=wide, quota={MEMORY: 4 << 30})
     assert forecast.verdict == "over"
     assert "65,000 x 65,000 items" in forecast.reason

@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 
 from whitebox_daemon.cli import options
 from whitebox_daemon.cli.one_off import Bench, opened
+from whitebox_daemon.cli.render import table_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.extras.rmse.plan import predicts_ratings
-from whitebox_daemon.forecast.forecast import forecast
+from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.forecast.reason import BUILT_IN_SCOPE
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.document import forecast_json, shape_json
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.forecast import Forecast, Inputs
+from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.table import Shape
-from whitebox_daemon.values.units import format_duration, format_size
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import flatten
 
@@ -30,11 +31,14 @@ class _Column(NamedTuple):
     spell: Callable[[float], str]
 
 
+def _cost_column(resource: Resource) -> _Column:
+    return _Column(lambda result: result.cost.of(resource), resource.spell)
+
+
 _INSIDE = ("fits", "no_quota")
-_COLUMNS = {
+_COLUMNS: dict[str, _Column] = {
     "rmse": _Column(lambda result: result.rmse, "{:.3f}".format),
-    "time": _Column(lambda result: result.cost.time_seconds, format_duration),
-    "memory": _Column(lambda result: result.cost.memory_bytes, format_size),
+    **{resource: _cost_column(resource) for resource in LIMITED},
     "price": _Column(lambda result: result.price, "{:.3g}".format),
 }
 
@@ -61,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_arguments(parser)
     add = parser.add_argument
     add("--algorithm", action=_NoteAlgorithm, required=True, metavar="A", help="once for each")
-    add("--sort", choices=_COLUMNS, default="rmse", help="what to rank by first")
+    add("--sort", choices=[*map(str, _COLUMNS)], default="rmse", help="what to rank by first")
     add("--no-rmse", action="store_true", help="compare costs only, which is quicker")
     options.add_quota_arguments(parser)
     add("--json", action="store_true", help="print one JSON document")
@@ -94,7 +98,9 @@ def _workloads(arguments: argparse.Namespace) -> list[Workload]:
 
 def _row(bench: Bench, workload: Workload) -> _Row:
     evidence = bench.gather(workload)
-    result = forecast(workload, bench.shape, evidence, time.time(), exported=bench.table.exported)
+    result = make_forecast(
+        Inputs(workload, bench.shape, evidence, exported=bench.table.exported), time.time()
+    )
     no_rmse = None
     if workload.predict_rmse and result.rmse is None:
         errors = [evidence.error, *(trial.error for trial in reversed(evidence.quality_trials))]
@@ -162,13 +168,11 @@ def _text(shape: Shape, rows: Sequence[_Row], sort: str) -> str:
         if row.no_rmse and row.no_rmse not in row.result.reason:
             notes.append(f"{name} has no RMSE: {row.no_rmse}")
     if best := _best(rows, sort):
-        inside = " inside the quota" if rows[0].workload.quota != Quota() else ""
+        inside = " inside the quota" if rows[0].workload.quota else ""
         notes.append(f"Lowest {sort}{inside}: {best}")
     notes.append(f"For each algorithm, {BUILT_IN_SCOPE}.")
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = ["   ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in grid]
     counts = f"{shape.ratings:,} ratings, {shape.users:,} users, {shape.items:,} items"
-    return "\n".join([counts, "", *lines, "", *notes]).rstrip()
+    return "\n".join([counts, "", table_text(grid), "", *notes]).rstrip()
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.daemon.signals import catch_signals
 from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.resources import MEMORY
 from whitebox_daemon.values.units import format_size
 
 INTERRUPTED_EXIT_CODE = 130
@@ -41,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _show(forecast: Forecast) -> None:
     shape, cost = forecast.shape, forecast.cost
     assert shape
-    memory = format_size(cost.memory_bytes.expected if cost.memory_bytes else cost.least_bytes)
+    estimate = cost.of(MEMORY)
+    memory = format_size(estimate.expected if estimate else cost.at_least(MEMORY))
     counts = f"{shape.ratings:>9,} ratings {shape.users:>7,} users"
     print(f"{counts}   a retrain needs {memory:>9}   {forecast.verdict}", flush=True)

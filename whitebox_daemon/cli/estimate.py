@@ -3,16 +3,17 @@
 import argparse
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from whitebox_daemon.cli import options, outputs
 from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
-from whitebox_daemon.forecast.forecast import forecast
+from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.forecast import Forecast, Inputs
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Script, Workload
 
@@ -63,14 +64,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.report:
         outputs.check_report(arguments.report, settings, workload)
     with opened(settings) as bench:
-        table, shape, evidence = bench.table, bench.shape, bench.gather(workload)
-        result = forecast(workload, shape, evidence, time.time(), exported=table.exported)
+        evidence = bench.gather(workload)
+        inputs = Inputs(workload, bench.shape, evidence, exported=bench.table.exported)
+        result = make_forecast(inputs, time.time())
         if arguments.report or result.verdict in ("at_risk", "over"):
             # Growth takes another pass over the table, so only when there is a use for it.
-            past = bench.past()
-            result = forecast(
-                workload, shape, evidence, time.time(), shapes=past, exported=table.exported
-            )
+            result = make_forecast(replace(inputs, shapes=bench.past()), time.time())
     if arguments.json:
         print(json.dumps(forecast_json(result), indent=2))
     else:

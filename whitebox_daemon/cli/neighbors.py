@@ -11,7 +11,7 @@ from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.extras.neighbor_advice.advice import advise, exact_seconds
 from whitebox_daemon.extras.neighbor_advice.plan import ALGORITHM, run_study
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.values.document import shape_json
 from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError

@@ -12,7 +12,6 @@ from whitebox_daemon.cli.render import progress_line
 from whitebox_daemon.evidence.gather import gather_evidence
 from whitebox_daemon.execution.environment import withhold
 from whitebox_daemon.execution.obstacles import GuardSettings, obstacle
-from whitebox_daemon.methods.built_in.bounds import predict
 from whitebox_daemon.methods.runner import Interrupted
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.scratch import scratch_folder
@@ -48,7 +47,6 @@ class Bench:
                 self.shape,
                 self.sampler,
                 self.scratch,
-                predict=predict,
                 interrupted=self.interrupted,
                 progress=lambda text: self.progress(f"{workload.name}: {text}"),
             )

@@ -9,12 +9,12 @@ from typing import Any, get_args
 
 import yaml
 
+from whitebox_daemon.methods import MODELS
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.resources import LIMITED, Amounts, Resource
 from whitebox_daemon.values.units import parse_duration, parse_size
 from whitebox_daemon.values.workload import (
     Loader,
-    Model,
-    Quota,
     Script,
     Tariff,
     TrialLimits,
@@ -66,13 +66,23 @@ def parse_params(words: Sequence[str], base: Mapping[str, Any] | None = None) ->
     return params
 
 
+def add_amount(
+    parser: argparse.ArgumentParser, option: str, dest: str, resource: Resource, meaning: str
+) -> None:
+    unit = resource.traits.unit
+    text = f"{meaning}, as in {unit.example}"
+    parser.add_argument(option, dest=dest, type=positive(unit.parse), metavar="AMOUNT", help=text)
+
+
 def add_quota_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--max-time", type=duration, metavar="D", help="the time quota, as in 30m")
-    parser.add_argument("--max-memory", type=size, metavar="S", help="the memory quota, as in 8GiB")
+    for resource in LIMITED:
+        add_amount(
+            parser, f"--max-{resource}", f"max_{resource}", resource, f"the {resource} quota"
+        )
 
 
-def quota_from(arguments: argparse.Namespace) -> Quota:
-    return Quota(arguments.max_time, arguments.max_memory)
+def quota_from(arguments: argparse.Namespace) -> Amounts:
+    return {r: limit for r in LIMITED if (limit := vars(arguments)[f"max_{r}"])}
 
 
 def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
@@ -92,7 +102,7 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
     add("--price-per-kwh", type=positive(float), metavar="P", help="the tariff; needs --watts")
     add = parser.add_argument_group("the trials").add_argument
     defaults = TrialLimits()
-    add("--model", choices=get_args(Model), default="default", help="the cost model")
+    add("--model", choices=MODELS, default="default", help="the cost model")
     add("--budget", type=duration, metavar="D", help="the most time to spend on trials")
     add("--memory-cap", type=size, metavar="S", help="the most memory for a trial")
     add("--seed", type=int, default=defaults.seed, help="chooses the samples")

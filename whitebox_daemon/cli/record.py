@@ -7,13 +7,14 @@ import typing
 from datetime import datetime
 
 from whitebox_daemon.cli.config_option import add_config_argument
-from whitebox_daemon.cli.options import duration, size
+from whitebox_daemon.cli.options import add_amount
 from whitebox_daemon.cli.real_runs import blank_run, summary
 from whitebox_daemon.config import load
-from whitebox_daemon.daemon.state.stored import read_inputs
 from whitebox_daemon.history.commands import record_real_run
+from whitebox_daemon.history.reader import reading
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import RealRun, RunOutcome
+from whitebox_daemon.values.resources import LIMITED, TIME, Resource
 from whitebox_daemon.values.table import DatedShape
 
 _CLOCK_SKEW_SECONDS = 300
@@ -35,9 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("workload", metavar="WORKLOAD", help="the workload's name in the config")
     add_config_argument(parser)
-    add("--time", type=duration, metavar="DURATION", help="its wall time, such as 12m30s")
-    add("--cpu-time", type=duration, metavar="DURATION", help="of all its processes")
-    add("--memory", type=size, metavar="SIZE", help="its peak resident memory, such as 6.2GiB")
+    for resource in Resource:
+        traits = resource.traits
+        add_amount(parser, traits.option, resource, resource, f"its {traits.label}")
     add(
         "--outcome",
         type=lambda text: text.lower().replace("-", "_"),
@@ -49,18 +50,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.outcome == "succeeded" and not (arguments.time or arguments.memory):
-        raise WhiteboxError("give --time or --memory, or an --outcome other than succeeded")
+    used = {resource: amount for resource in Resource if (amount := vars(arguments)[resource])}
+    if arguments.outcome == "succeeded" and not used.keys() & LIMITED:
+        options = " or ".join(resource.traits.option for resource in LIMITED)
+        raise WhiteboxError(f"give {options}, or an --outcome other than succeeded")
     config, name = load(arguments.config), arguments.workload
-    real = dataclasses.replace(
-        blank_run(config, name, time.time()),
-        outcome=arguments.outcome,
-        wall_seconds=arguments.time,
-        cpu_seconds=arguments.cpu_time,
-        peak_bytes=arguments.memory,
-    )
+    blank = blank_run(config, name, time.time())
+    real = dataclasses.replace(blank, outcome=arguments.outcome, used=used)
     if arguments.finished:
-        real = _backdated(real, arguments.finished, read_inputs(config, name).shapes)
+        with reading(config.state_dir) as history:
+            shapes = history.shapes(str(real.scope.table))
+        real = _backdated(real, arguments.finished, shapes)
     record_real_run(config.state_dir, name, real)
     print(summary(name, real))
     return 0
@@ -68,9 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _backdated(real: RealRun, finished_seconds: float, shapes: tuple[DatedShape, ...]) -> RealRun:
     """An old run was on the table of its day, which today's forecast says nothing of."""
-    started = finished_seconds - (real.wall_seconds or 0)
+    started = finished_seconds - (real.used.get(TIME) or 0)
     earlier = [each.shape for each in shapes if each.timestamp_seconds <= started]
     shape = earlier[-1] if earlier else None
     if shape != real.shape:
-        real = dataclasses.replace(real, shape=shape, predicted_seconds=None, predicted_bytes=None)
+        real = dataclasses.replace(real, shape=shape, predicted={})
     return dataclasses.replace(real, finished_seconds=finished_seconds, uncounted=False)

@@ -4,11 +4,11 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import Forecast
-from whitebox_daemon.values.units import format_duration, format_size
+from whitebox_daemon.values.resources import LIMITED, Resource
 
 _COLORS = {"fits": 32, "at_risk": 33, "over": 31}
 
@@ -25,6 +25,15 @@ def progress_line() -> Iterator[Callable[[str], None]]:
         yield show
     finally:
         show("")
+
+
+def table_text(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
+
+
+def expected_text(resource: Resource, estimate: Estimate | None) -> str:
+    return resource.spell(estimate.expected) if estimate else "-"
 
 
 def _headline(name: str, verdict: str) -> str:
@@ -66,22 +75,18 @@ def forecast_text(name: str, forecast: Forecast) -> str:
     if forecast.next_run_seconds:
         moment = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(forecast.next_run_seconds))
         lines.append(f"  for      the run at {moment}")
-    lines += [
-        _row("time", cost.time_seconds, format_duration, quota.time_seconds, cost.least_seconds),
-        _row("memory", cost.memory_bytes, format_size, quota.memory_bytes, cost.least_bytes),
-    ]
-    optional = {
-        "cpu": (cost.cpu_seconds, format_duration),
+    lines += [_row(r, cost.of(r), r.spell, quota.get(r), cost.at_least(r)) for r in LIMITED]
+    optional: dict[str, tuple[Estimate | None, Callable[[float], str]]] = {
+        **{r: (cost.of(r), r.spell) for r in Resource if r not in LIMITED},
         "rmse": (forecast.rmse, "{:.3f}".format),
         "energy": (forecast.energy_kwh, lambda kwh: f"{kwh * 1000:.3g} Wh"),
         "price": (forecast.price, "{:.3g}".format),
     }
     lines += [_row(label, *pair) for label, pair in optional.items() if pair[0]]
     phases = [
-        f"{phase.name} {format_duration(phase.time_seconds.expected)}, "
-        f"{format_size(phase.memory_bytes.expected)}"
+        f"{phase.name} {', '.join(amounts)}"
         for phase in cost.phases
-        if phase.time_seconds and phase.memory_bytes
+        if (amounts := [r.spell(each.expected) for r in LIMITED if (each := phase.of(r))])
     ]
     if phases:
         lines.append(f"  phases   {' > '.join(phases)}")

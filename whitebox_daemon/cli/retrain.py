@@ -46,9 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
                 blank,
                 finished_seconds=time.time(),
                 outcome=ended.outcome,
-                wall_seconds=ended.wall_seconds,
-                cpu_seconds=ended.cpu_seconds,
-                peak_bytes=ended.peak_bytes,
+                used=ended.used,
             )
             record_real_run(config.state_dir, name, real)
             _tell(summary(name, real))

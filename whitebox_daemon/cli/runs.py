@@ -3,21 +3,23 @@
 import argparse
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from whitebox_daemon.cli.config_option import add_config_argument
-from whitebox_daemon.config import load
+from whitebox_daemon.cli.render import expected_text, table_text
+from whitebox_daemon.config import Config, load
 from whitebox_daemon.daemon.state import stored
 from whitebox_daemon.forecast.correction.weighing import why_set_aside
 from whitebox_daemon.forecast.growth.future_shape import changes
 from whitebox_daemon.history.commands import forget_real_run
-from whitebox_daemon.values.cost import Estimate
+from whitebox_daemon.history.reader import reading
 from whitebox_daemon.values.document import run_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import RealRun
-from whitebox_daemon.values.units import format_duration, format_size
+from whitebox_daemon.values.resources import LIMITED, Resource
 
-_HEADINGS = ("id", "finished", "outcome", "ratings", "time", "predicted", "memory", "predicted", "")
+_FIGURES = [heading for resource in LIMITED for heading in (resource, "predicted")]
+_HEADINGS = ("id", "finished", "outcome", "ratings", *_FIGURES, "")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     config, name = load(arguments.config), arguments.workload
-    inputs = stored.read_inputs(config, name)
+    runs, aside = _read(config, name)
     if arguments.forget is not None:
-        if all(each.id != arguments.forget for each in inputs.real_runs):
+        if all(each.id != arguments.forget for each in runs):
             raise WhiteboxError(
                 f"{name} has no run {arguments.forget}; `whitebox runs {name}` lists the ids"
             )
@@ -39,25 +41,27 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.json:
             print(f"forgot run {arguments.forget} of {name}")
             return 0
-        inputs = stored.read_inputs(config, name)
-    runs, aside = inputs.real_runs, {}
-    if inputs.shape:
-        history = changes(inputs.shapes, inputs.shape, time.time())
-        evidence = stored.evidence_for(inputs.workload, inputs.round)
-        aside = why_set_aside(inputs.workload, history, evidence, runs)
+        runs, aside = _read(config, name)
     if arguments.json:
         listed = [run_json(each) | {"set_aside": aside.get(each.id)} for each in runs]
         print(json.dumps({"runs": listed}, indent=2))
     elif runs:
-        rows = [_HEADINGS, *(_row(each, aside.get(each.id)) for each in runs)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        print(
-            *("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows),
-            sep="\n",
-        )
+        print(table_text([_HEADINGS, *(_row(each, aside.get(each.id)) for each in runs)]))
     else:
         print(f"{name} has no recorded runs; `whitebox retrain` and `whitebox record` add them.")
     return 0
+
+
+def _read(config: Config, name: str) -> tuple[Sequence[RealRun], dict[int, str]]:
+    """The runs and, by id, why any is set aside."""
+    workload = config.workload(name)
+    with reading(config.state_dir) as history:
+        shape = stored.stored_table(history, config, workload.table).status.shape
+        if shape is None:
+            return stored.stored_runs(history, config, workload), {}
+        inputs = stored.inputs_of(history, config, workload, shape)
+    past = changes(inputs.shapes, shape, time.time())
+    return inputs.real_runs, why_set_aside(workload, past, inputs.evidence, inputs.real_runs)
 
 
 def _row(run: RealRun, aside: str | None) -> tuple[str, ...]:
@@ -66,13 +70,11 @@ def _row(run: RealRun, aside: str | None) -> tuple[str, ...]:
         time.strftime("%Y-%m-%d %H:%M", time.localtime(run.finished_seconds)),
         run.outcome.replace("_", " "),
         f"{run.shape.ratings:,}" if run.shape else "-",
-        *_pair(run.wall_seconds, run.predicted_seconds, format_duration),
-        *_pair(run.peak_bytes, run.predicted_bytes, format_size),
+        *(text for resource in LIMITED for text in _figures(run, resource)),
         f"set aside: {aside}" if aside else "",
     )
 
 
-def _pair(
-    real: float | None, predicted: Estimate | None, spell: Callable[[float], str]
-) -> tuple[str, str]:
-    return spell(real) if real else "-", spell(predicted.expected) if predicted else "-"
+def _figures(run: RealRun, resource: Resource) -> tuple[str, str]:
+    real = resource.spell(used) if (used := run.used.get(resource)) else "-"
+    return real, expected_text(resource, run.predicted.get(resource))

@@ -5,15 +5,16 @@ import json
 import time
 
 from whitebox_daemon.cli.config_option import add_config_argument
-from whitebox_daemon.cli.render import forecast_text
+from whitebox_daemon.cli.render import expected_text, forecast_text, table_text
 from whitebox_daemon.config import Config, load
 from whitebox_daemon.daemon.state.current import read_snapshot
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.resources import LIMITED
 from whitebox_daemon.values.status import WorkloadStatus
 from whitebox_daemon.values.status_document import status_json
-from whitebox_daemon.values.units import format_duration, format_size
+from whitebox_daemon.values.units import format_duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,16 +53,13 @@ def _history(config: Config, name: str, as_json: bool) -> str:
         forecasts = history.past_forecasts(name)
     if as_json:
         return json.dumps({"forecasts": [forecast_json(forecast) for forecast in forecasts]})
-    rows = [("day", "ratings", "time", "memory", "verdict"), *map(_history_row, forecasts)]
-    return "\n".join("{:<10} {:>14} {:>9} {:>10}  {}".format(*row) for row in rows)
+    return table_text([("day", "ratings", *LIMITED, "verdict"), *map(_history_row, forecasts)])
 
 
 def _history_row(forecast: Forecast) -> tuple[str, ...]:
-    seconds, memory = forecast.cost.time_seconds, forecast.cost.memory_bytes
     return (
         time.strftime("%Y-%m-%d", time.gmtime(forecast.timestamp_seconds)),
         f"{forecast.shape.ratings:,}" if forecast.shape else "-",
-        format_duration(seconds.expected) if seconds else "-",
-        format_size(memory.expected) if memory else "-",
+        *(expected_text(resource, forecast.cost.of(resource)) for resource in LIMITED),
         forecast.verdict,
     )

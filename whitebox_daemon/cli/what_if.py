@@ -4,7 +4,7 @@ import argparse
 import json
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from whitebox_daemon import config as configuration
@@ -13,27 +13,29 @@ from whitebox_daemon.cli.config_option import add_config_argument
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.state.doubts import why_unchecked
-from whitebox_daemon.daemon.state.rounds import with_job, with_trials
-from whitebox_daemon.daemon.state.stored import Inputs, evidence_for, read_inputs, stored_table
+from whitebox_daemon.daemon.state.rounds import with_scope, with_trials
+from whitebox_daemon.daemon.state.stored import inputs_of, stored_table
 from whitebox_daemon.execution.job_files import changed_file
-from whitebox_daemon.forecast.correction.model import CorrectedModel
-from whitebox_daemon.forecast.forecast import assess, forecast
+from whitebox_daemon.forecast.forecast import assess, corrected_model, make_forecast
 from whitebox_daemon.forecast.growth.future_shape import ShapeRange, changes, fit_growth
 from whitebox_daemon.forecast.growth.scaling import scaled
 from whitebox_daemon.forecast.schedule import local_time
 from whitebox_daemon.forecast.verdict import doubted
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.history.records import WorkloadRecord
+from whitebox_daemon.methods import predict
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.forecast import Forecast, Inputs
+from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.units import format_duration, parse_duration
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
 
 _MOST_GROWTH = 1e6
+_UNCOUNTED = Shape(0, 0, 0, 0.0, 0.0)
 
 
 def _factor(text: str) -> float:
@@ -71,10 +73,7 @@ def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Work
             f"{workload.name} runs its own command, so --param can't change it; "
             "try the changed command with `whitebox estimate TABLE -- COMMAND...`"
         )
-    quota = Quota(
-        arguments.max_time or workload.quota.time_seconds,
-        arguments.max_memory or workload.quota.memory_bytes,
-    )
+    quota = {**workload.quota, **options.quota_from(arguments)}
     return replace(workload, params=params, fits=arguments.fits or workload.fits, quota=quota)
 
 
@@ -106,49 +105,29 @@ def _shape_on(moment: float, history: list[DatedShape], now: float) -> ShapeRang
     raise WhiteboxError(f"--date: the table's history {known}; give a size with --growth instead")
 
 
-@dataclass(frozen=True)
-class _Facts:
-    inputs: Inputs
-    shape: Shape
-    evidence: Evidence | None
-    doubt: str | None
-
-
 def _trials_suffice(workload: Workload, shape: Shape, evidence: Evidence | None) -> bool:
     """Trials that failed under these very parameters would only fail again."""
     if evidence is None:
         return False
     cost = predict(workload, shape, evidence)
-    if cost.time_seconds and cost.memory_bytes:
+    if cost.of(TIME) and cost.of(MEMORY):
         return True
     return evidence.params == workload.params and evidence.quota == workload.quota
 
 
-def _stored_trials(
-    config: Config, inputs: Inputs
-) -> tuple[Evidence | None, str | None, str | None]:
-    """The stored trials, the job's file that has changed since, and why they are in doubt."""
-    workload = config.workload(inputs.workload.name)
-    if not (inputs.round and (evidence := evidence_for(workload, inputs.round))):
-        return None, None, None
+def _inputs(config: Config, workload: Workload, trials: str) -> tuple[Inputs, str | None]:
+    """With a new count and new trials where those are wanted, and any doubt. Nothing is stored."""
+    configured = config.workload(workload.name)
     with reading(config.state_dir) as history:
+        table = stored_table(history, config, workload.table)
         record = history.workload(workload.name)
-    changed = record.changed_file if record else None
-    with suppress(PermissionError):
-        changed = changed_file(evidence.job_files)
-    if changed:
-        return evidence, changed, f"{changed} has changed since the job's trials."
-    return evidence, None, record.doubt if record else None
-
-
-def _facts(config: Config, inputs: Inputs, trials: str) -> _Facts:
-    """With the table counted anew and new trials, where those are wanted. Nothing is stored."""
-    workload = inputs.workload
-    evidence, changed, doubt = _stored_trials(config, inputs)
-    with reading(config.state_dir) as history:
-        table = stored_table(history, config, workload.table).status
-    shape = None if why_unchecked(table, time.time(), config.stale_after_seconds) else inputs.shape
-    if trials == "never" and shape is None:
+        inputs = inputs_of(history, config, configured, table.status.shape or _UNCOUNTED)
+    inputs, evidence = replace(inputs, workload=workload), inputs.evidence
+    changed, doubt = _doubts(evidence, record) if evidence else (None, None)
+    is_counted = table.status.shape and not why_unchecked(
+        table.status, time.time(), config.stale_after_seconds
+    )
+    if trials == "never" and not is_counted:
         raise WhiteboxError(
             f"{workload.name}'s table hasn't been counted lately; "
             "run the daemon or drop --trials never"
@@ -157,8 +136,8 @@ def _facts(config: Config, inputs: Inputs, trials: str) -> _Facts:
     def suffice(shape: Shape) -> bool:
         return trials == "needed" and not doubt and _trials_suffice(workload, shape, evidence)
 
-    if shape and (trials == "never" or suffice(shape)):
-        return _Facts(inputs, shape, evidence, doubt)
+    if is_counted and (trials == "never" or suffice(inputs.shape)):
+        return inputs, doubt
 
     from whitebox_daemon.cli.one_off import opened
     from whitebox_daemon.execution.environment import withhold
@@ -170,36 +149,37 @@ def _facts(config: Config, inputs: Inputs, trials: str) -> _Facts:
             if evidence and evidence.params == workload.params:
                 past = changes(shapes, bench.shape, time.time())
                 runs = with_trials(runs, workload, past, evidence, changed)
-            evidence = with_job(workload, bench.gather(workload), None if changed else evidence)
-        inputs = replace(inputs, shapes=shapes, real_runs=runs, exported=bench.table.exported)
-        return _Facts(inputs, bench.shape, evidence, None)
+            unchanged = None if changed else evidence
+            evidence = with_scope(workload, table.source, bench.gather(workload), unchanged)
+        return Inputs(workload, bench.shape, evidence, shapes, runs, bench.table.exported), None
 
 
-def _answer(facts: _Facts, moment: float | None, factor: float | None) -> Forecast:
-    inputs, shape, now = facts.inputs, facts.shape, time.time()
-    if not shape.ratings or (moment is None and factor is None):
-        return forecast(
-            inputs.workload,
-            shape,
-            facts.evidence,
-            now,
-            shapes=inputs.shapes,
-            real_runs=inputs.real_runs,
-            exported=inputs.exported,
-        )
-    history = changes(inputs.shapes, shape, now)
+def _doubts(evidence: Evidence, record: WorkloadRecord | None) -> tuple[str | None, str | None]:
+    """The job's file that has changed since the stored trials, and why those are in doubt."""
+    changed = record.changed_file if record else None
+    with suppress(PermissionError):
+        changed = changed_file(evidence.job_files)
+    if changed:
+        return changed, f"{changed} has changed since the job's trials."
+    return None, record.doubt if record else None
+
+
+def _answer(inputs: Inputs, moment: float | None, factor: float | None) -> Forecast:
+    now = time.time()
+    if not inputs.shape.ratings or (moment is None and factor is None):
+        return make_forecast(inputs, now)
+    model = corrected_model(inputs, now)
+    history = model.history
     target = scaled(history, [factor])[0] if factor else _shape_on(moment or now, history, now)
-    model = CorrectedModel(inputs.workload, history, facts.evidence, inputs.real_runs)
     return replace(assess(model, target, now, inputs.exported), next_run_seconds=moment)
 
 
 def run(arguments: argparse.Namespace) -> int:
     config = configuration.load(arguments.config)
-    stored = read_inputs(config, arguments.workload)
-    workload = _changed_workload(stored.workload, arguments)
+    workload = _changed_workload(config.workload(arguments.workload), arguments)
     moment = None if arguments.date is None else _moment(arguments.date, workload, time.time())
-    facts = _facts(config, replace(stored, workload=workload), arguments.trials)
-    result = doubted(_answer(facts, moment, arguments.growth), facts.doubt)
+    inputs, doubt = _inputs(config, workload, arguments.trials)
+    result = doubted(_answer(inputs, moment, arguments.growth), doubt)
     if arguments.json:
         print(json.dumps(forecast_json(result), indent=2))
     else:

@@ -14,7 +14,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from whitebox_daemon.config.entry import Entry
-from whitebox_daemon.values.units import parse_duration, parse_size
+from whitebox_daemon.values.resources import BYTES, LIMITED, SECONDS, Amounts, Unit
 
 MAX_YEARS = 100
 
@@ -27,6 +27,7 @@ _SCALARS = {
     Path: Entry.path,
     Any: Entry.anything,
 }
+_UNITS = {unit.name: unit for unit in (SECONDS, BYTES)}
 _MAY_BE_ZERO = {"clear_after_seconds", "horizon_seconds", "unknown_after_seconds"}
 
 
@@ -81,19 +82,32 @@ def _without_none(kind: Any) -> Any:
 
 
 def _field_value(field: Field, entry: Entry) -> Any:
-    if field.name.endswith(("_seconds", "_bytes")):
-        with entry.blamed():
-            amount = (parse_size if field.name.endswith("_bytes") else parse_duration)(entry.text())
-        if not amount and field.name not in _MAY_BE_ZERO:
-            raise entry.error("must be more than zero")
-        if field.name.endswith("_seconds") and amount > MAX_YEARS * 365 * 86400:
-            raise entry.error(f"is over the limit of {MAX_YEARS} years")
-        return amount
+    if unit := _UNITS.get(field.name.rpartition("_")[2]):
+        return _amount(unit, entry, may_be_zero=field.name in _MAY_BE_ZERO)
     return _value(field.kind, entry)
+
+
+def _amount(unit: Unit, entry: Entry, may_be_zero: bool = False) -> float:
+    with entry.blamed():
+        amount = unit.parse(entry.text())
+    if not (amount or may_be_zero):
+        raise entry.error("must be more than zero")
+    if unit is SECONDS and amount > MAX_YEARS * 365 * 86400:
+        raise entry.error(f"is over the limit of {MAX_YEARS} years")
+    return amount
+
+
+def _amounts(whole: Entry) -> Amounts:
+    entries = whole.section(LIMITED)
+    # Left empty, `quota:` would quietly watch nothing.
+    whole.require_value()
+    return {r: _amount(r.traits.unit, entries[r]) for r in LIMITED if r in entries}
 
 
 def _value(kind: Any, entry: Entry) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
+    if kind == Amounts:
+        return _amounts(entry)
     if origin is Literal:
         return entry.choice(arguments)
     if origin is tuple:
@@ -106,6 +120,5 @@ def _value(kind: Any, entry: Entry) -> Any:
         with entry.blamed():
             return kind.parse(entry.text())
     section = read_section(kind, entry)
-    # Left empty, `quota:` would quietly watch nothing.
     entry.require_value()
     return section

@@ -6,6 +6,7 @@ from typing import Any
 
 from whitebox_daemon.config.entry import Entry
 from whitebox_daemon.config.fields import build, fields_of
+from whitebox_daemon.methods import MODELS
 from whitebox_daemon.values.workload import Schedule, Script, Workload
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import changed, flatten
@@ -30,6 +31,8 @@ def read_workload(name: str, whole: Entry, tables: Collection[str]) -> Workload:
     given: dict[str, Any] = {"name": name}
     if "table" in entries:
         entries["table"].choice(tables)
+    if "model" in entries:
+        entries["model"].choice(MODELS)
     if "command" in entries:
         given["script"] = build(Script, whole, entries, command=_command(entries["command"]))
         if "folder" not in entries:

@@ -15,9 +15,9 @@ from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.backoff import Backoff
 from whitebox_daemon.history.database import HistoryError
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.history.records import digest
 from whitebox_daemon.history.store import KEPT_UNDELIVERED, writing
 from whitebox_daemon.notifiers.settings import NotifierSettings
+from whitebox_daemon.values.digest import digest
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.status import Alert
 

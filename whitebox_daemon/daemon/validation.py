@@ -1,8 +1,6 @@
 """Whether all that a config names is there and usable, found without counting or training."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,15 +8,12 @@ from pathlib import Path
 from whitebox_daemon import notifiers
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.state.private import refuse_state_in_tables
-from whitebox_daemon.evidence.scope import check_interpreter
-from whitebox_daemon.execution.environment import trial_environment, withhold
-from whitebox_daemon.execution.sandbox.bubblewrap import open_sandbox
+from whitebox_daemon.execution.environment import withhold
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.methods.script.trial import PLACEHOLDER, takes_sample
+from whitebox_daemon.methods import method_of
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.web.listener import tls_context
 
 Check = Callable[[], object]
@@ -61,7 +56,7 @@ def _workload_checks(config: Config) -> Iterator[tuple[str, Check]]:
         if workload.folder and not workload.folder.is_dir():
             yield f"workloads.{name}.folder", partial(os.listdir, workload.folder)
         elif workload.script:
-            yield f"workloads.{name}.command", partial(_script, workload)
+            yield f"workloads.{name}.command", partial(method_of(workload).check, workload)
         else:
             # Starting an interpreter takes a second, and most workloads share theirs.
             library = str(workload.algorithm).partition(".")[0]
@@ -69,7 +64,7 @@ def _workload_checks(config: Config) -> Iterator[tuple[str, Check]]:
             if setting not in asked:
                 asked.add(setting)
                 key = "python" if workload.python else "algorithm"
-                yield f"workloads.{name}.{key}", partial(check_interpreter, workload)
+                yield f"workloads.{name}.{key}", partial(method_of(workload).check, workload)
 
 
 def _state_dir(state_dir: Path) -> None:
@@ -83,17 +78,3 @@ def _state_dir(state_dir: Path) -> None:
 def _table(settings: TableSettings) -> None:
     with open_table(settings, sampling=False) as table:
         table.reading()
-
-
-def _script(workload: Workload) -> None:
-    assert workload.script and workload.folder
-    program, *words = workload.script.command
-    located = str(workload.folder / program) if "/" in program else program
-    if not shutil.which(located, path=trial_environment(workload.env).get("PATH")):
-        raise WhiteboxError(f"{program} is missing or can't be run; give the program's path")
-    if words and words[0].endswith((".py", ".sh")) and not (workload.folder / words[0]).exists():
-        raise WhiteboxError(f"{workload.folder / words[0]} is missing; give the script's path")
-    if not takes_sample(workload):
-        raise WhiteboxError(f"needs {PLACEHOLDER} where the table's path goes")
-    with tempfile.TemporaryDirectory() as scratch, open_sandbox(workload, Path(scratch)):
-        pass

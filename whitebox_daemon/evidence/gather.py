@@ -1,25 +1,19 @@
 """One round of trials, and when another is due."""
 
-import importlib
-import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from whitebox_daemon.evidence.scope import fingerprint
-from whitebox_daemon.extras.neighbor_advice.plan import study_if_over
-from whitebox_daemon.methods.built_in import interpreter
-from whitebox_daemon.methods.runner import Predict, Runner
-from whitebox_daemon.methods.script.files_read import files_read
+from whitebox_daemon.evidence.scope import trials_scope
+from whitebox_daemon.extras import EXTRAS
+from whitebox_daemon.methods import NO_RATINGS, method_of, predict
+from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.values.table import Sampler, Shape
 from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.workload import Workload
 
 # Within this factor, stored trials are carried to the new shape with slightly wider bounds.
 _OUTGROWN_FACTOR = 1.5
-
-
-def _run(planner: str, runner: Runner) -> tuple[Trial, ...]:
-    return tuple(importlib.import_module(f"{__package__}.{planner}").run_trials(runner))
 
 
 def _failure(trials: Sequence[Trial]) -> str | None:
@@ -35,31 +29,30 @@ def gather_evidence(
     sampler: Sampler,
     scratch: Path,
     *,
-    predict: Predict,
     interrupted: Callable[[], str | None] = lambda: None,
     progress: Callable[[str], None] = lambda text: None,
 ) -> Evidence:
     """A trainer's failure becomes `Evidence.error`. Raises Interrupted when told to give way."""
-    mark = fingerprint(workload)
-    started_ns = time.time_ns()
-    libraries = () if workload.script else interpreter.algorithm_files(workload)
+    scope = trials_scope(workload)
+    if not shape.ratings:
+        return Evidence(scope, shape, (), error=NO_RATINGS, params=workload.params)
     runner = Runner(workload, shape, sampler, scratch, predict, interrupted, progress)
-    trials = _run(workload.method, runner) if shape.ratings else ()
-    error = _failure(trials) if shape.ratings else "The table has no ratings."
-    quality = _run("quality", runner) if workload.predict_rmse and not error else ()
-    neighbors = None if error else study_if_over(runner, trials)
-    return Evidence(
-        fingerprint=mark,
-        table_shape=shape,
-        trials=trials,
-        spent_seconds=runner.spent_seconds,
-        error=error,
-        quality_trials=quality,
-        neighbors=neighbors,
-        plain_verdict=runner.plain_verdict,
+    trials, files = method_of(workload).run_trials(runner)
+    evidence = Evidence(
+        scope,
+        shape,
+        tuple(trials),
+        error=_failure(trials),
         params=workload.params,
         quota=workload.quota,
-        job_files=files_read(runner, started_ns) if workload.script else libraries,
+        job_files=tuple(files),
+    )
+    for extra in () if evidence.error else EXTRAS:
+        evidence = extra.measure(runner, evidence)
+    return replace(
+        evidence,
+        spent_seconds=runner.spent_seconds,
+        plain_verdict=runner.plain_verdict,
         unfinished=runner.unfinished,
     )
 

@@ -32,7 +32,7 @@ _FASTEST_BYTES_PER_SECOND = 8 << 30
 _KILL_SECONDS = 3.0
 # A trial that is killed from outside with less of its cap, or of the machine, wasn't the cause.
 _NEAR_THE_CAP, _MUCH_OF_THE_MACHINE = 0.9, 0.5
-_WARDEN = (
+_SUPERVISOR = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from whitebox_daemon.execution.supervisor.main import main; main(*map(int, sys.argv[2:]))"
 )
@@ -97,7 +97,7 @@ class Running:
         with their_line, their_meter_line:
             lines = [their_line.fileno(), their_meter_line.fileno()]
             self._warden = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _WARDEN, _INSTALLED_IN, *map(str, lines)],
+                [sys.executable, "-I", "-S", "-c", _SUPERVISOR, _INSTALLED_IN, *map(str, lines)],
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -15,6 +15,7 @@ from whitebox_daemon.execution.memory.host import oom_kills, total_bytes
 from whitebox_daemon.execution.memory.process_tree import TreeMeter
 from whitebox_daemon.execution.supervisor import main
 from whitebox_daemon.values.forecast import RunOutcome
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME, Amounts
 
 _ENDING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
 _PASSED_ON = {*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU}
@@ -35,9 +36,7 @@ class Ended:
     exit_code: int
     """Negative for a signal."""
     outcome: RunOutcome
-    wall_seconds: float
-    cpu_seconds: float
-    peak_bytes: int
+    used: Amounts
     received: frozenset[int]
     """The signals that we were sent meanwhile."""
 
@@ -155,7 +154,8 @@ class _Retrain:
         peak_bytes = self._meter.finish(self._largest_bytes if known else 0)
         outcome = _outcome(code, self._received, self._oom_killer.struck(), peak_bytes)
         received = frozenset(self._received)
-        return Ended(code, outcome, wall_seconds, self._cpu_seconds, peak_bytes, received)
+        used = {TIME: wall_seconds, CPU: self._cpu_seconds, MEMORY: peak_bytes}
+        return Ended(code, outcome, used, received)
 
     def _sample(self, age_seconds: float, last: bool = False) -> float:
         """Returns the pause until the next."""

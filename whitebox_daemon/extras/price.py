@@ -1,14 +1,26 @@
 """What a retrain draws from the wall, and what that costs."""
 
-from whitebox_daemon.values.cost import Cost, Estimate
-from whitebox_daemon.values.workload import Tariff
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from whitebox_daemon.values.forecast import Forecast, Inputs
+from whitebox_daemon.values.resources import TIME
+from whitebox_daemon.values.trial import Evidence
+
+if TYPE_CHECKING:
+    from whitebox_daemon.methods.runner import Runner
 
 _JOULES_PER_KWH = 3_600_000
 
 
-def energy_and_price(cost: Cost, tariff: Tariff | None) -> tuple[Estimate | None, Estimate | None]:
-    """Kilowatt-hours, and their price in the tariff's currency. What can't be known is None."""
-    if tariff is None or cost.time_seconds is None:
-        return None, None
-    energy = cost.time_seconds.scaled(tariff.watts / _JOULES_PER_KWH)
-    return energy, None if tariff.price_per_kwh is None else energy.scaled(tariff.price_per_kwh)
+def measure(runner: Runner, evidence: Evidence) -> Evidence:
+    return evidence
+
+
+def add_to(forecast: Forecast, inputs: Inputs) -> Forecast:
+    tariff, time = inputs.workload.tariff, forecast.cost.of(TIME)
+    if tariff is None or time is None:
+        return forecast
+    energy = time.scaled(tariff.watts / _JOULES_PER_KWH)
+    price = None if tariff.price_per_kwh is None else energy.scaled(tariff.price_per_kwh)
+    return replace(forecast, energy_kwh=energy, price=price)

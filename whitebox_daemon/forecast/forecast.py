@@ -1,12 +1,9 @@
 """One workload's whole forecast: the one entry for every command and for the daemon."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from whitebox_daemon.extras.neighbor_advice.advice import advice_for, remedy_of
-from whitebox_daemon.extras.price import energy_and_price
-from whitebox_daemon.extras.rmse.predict import predict_rmse
-from whitebox_daemon.forecast.correction.kills import find_bar
+from whitebox_daemon.extras import EXTRAS
+from whitebox_daemon.forecast.correction.kills import barring_kill
 from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.growth.breach import find_breaches, project, worth_showing
 from whitebox_daemon.forecast.growth.future_shape import ShapeRange, changes, fit_growth
@@ -16,10 +13,7 @@ from whitebox_daemon.forecast.remedies.search import find_remedies
 from whitebox_daemon.forecast.retrain_due import since_last_retrain
 from whitebox_daemon.forecast.schedule import coming_run
 from whitebox_daemon.forecast.verdict import Case, decide
-from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun, Remedy
-from whitebox_daemon.values.table import DatedShape, Shape
-from whitebox_daemon.values.trial import Evidence
-from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.values.forecast import CurvePoint, Forecast, Inputs
 
 _CURVE_STEPS = 6
 
@@ -28,30 +22,17 @@ def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool
     """The cost, verdict and remedies of one retrain, on the table as `target` has it."""
     workload, shape = model.workload, target.expected
     cost = model.in_full(target)
-    bar = find_bar(workload, shape, model.own_runs)
+    kill = barring_kill(workload, shape, model.own_runs)
     account = account_of(model, shape, cost, exported)
     verdict, reason = decide(
-        Case(cost, workload.quota, account, kill=kill_sentence(model, bar) if bar else None)
+        Case(cost, workload.quota, account, kill=kill_sentence(model, kill) if kill else None)
     )
-    neighbors = advice_for(workload, shape, model.evidence, cost)
-    remedies: tuple[Remedy, ...] = (remedy_of(neighbors, workload),) if neighbors else ()
+    result = Forecast(now, workload.definition, shape, cost, workload.quota, verdict, reason)
     if verdict in ("at_risk", "over"):
-        remedies += find_remedies(model, target.high, cost, bar)
-    energy_kwh, price = energy_and_price(cost, workload.tariff)
-    return Forecast(
-        timestamp_seconds=now,
-        definition=workload.definition,
-        shape=shape,
-        cost=cost,
-        quota=workload.quota,
-        verdict=verdict,
-        reason=reason,
-        remedies=remedies,
-        neighbors=neighbors,
-        rmse=predict_rmse(workload, shape, model.evidence) if workload.predict_rmse else None,
-        energy_kwh=energy_kwh,
-        price=price,
-    )
+        result = replace(result, remedies=find_remedies(model, target.high, cost, kill))
+    for extra in EXTRAS:
+        result = extra.add_to(result, Inputs(workload, shape, model.evidence))
+    return result
 
 
 def _size_curve(model: CorrectedModel) -> tuple[CurvePoint, ...]:
@@ -61,23 +42,19 @@ def _size_curve(model: CorrectedModel) -> tuple[CurvePoint, ...]:
     least = min(max(min(trial.shape.ratings for trial in trials), 1) / model.shape.ratings, 0.5)
     factors = [least + (1 - least) * (step / _CURVE_STEPS) ** 2 for step in range(_CURVE_STEPS + 1)]
     sizes = (shapes.expected for shapes in scaled(model.history, factors))
-    costs = ((size, model.cost(size)) for size in sizes)
-    return tuple(CurvePoint(size.ratings, c.time_seconds, c.memory_bytes) for size, c in costs)
+    return tuple(CurvePoint(size.ratings, model.cost(size).limited) for size in sizes)
+
+
+def corrected_model(inputs: Inputs, counted_seconds: float) -> CorrectedModel:
+    history = changes(inputs.shapes, inputs.shape, counted_seconds)
+    return CorrectedModel(inputs.workload, history, inputs.evidence, inputs.real_runs)
 
 
 def forecast_since_count(
-    workload: Workload,
-    shape: Shape,
-    evidence: Evidence | None,
-    now: float,
-    *,
-    counted_seconds: float,
-    size_factor: float | None,
-    shapes: Sequence[DatedShape],
-    real_runs: Sequence[RealRun],
+    inputs: Inputs, now: float, *, counted_seconds: float, size_factor: float | None
 ) -> Forecast:
     """For a live database that has grown by `size_factor` or, if that is unknown, as it does."""
-    model = CorrectedModel(workload, changes(shapes, shape, counted_seconds), evidence, real_runs)
+    shape, model = inputs.shape, corrected_model(inputs, counted_seconds)
     target = ShapeRange.exactly(shape)
     if size_factor and shape.ratings:
         target = with_any_newcomers(scaled(model.history, [size_factor])[0], shape)
@@ -89,17 +66,9 @@ def forecast_since_count(
     return replace(result, shape=shape, reason=result.reason + allowance * (added > 0))
 
 
-def forecast(
-    workload: Workload,
-    shape: Shape,
-    evidence: Evidence | None,
-    now: float,
-    *,
-    shapes: Sequence[DatedShape] = (),
-    real_runs: Sequence[RealRun] = (),
-    exported: bool = False,
-) -> Forecast:
-    model = CorrectedModel(workload, changes(shapes, shape, now), evidence, real_runs)
+def make_forecast(inputs: Inputs, now: float) -> Forecast:
+    workload, shape, real_runs = inputs.workload, inputs.shape, inputs.real_runs
+    model = corrected_model(inputs, now)
     growth = fit_growth(model.history, now)
 
     target, next_run = ShapeRange.exactly(shape), None
@@ -109,7 +78,7 @@ def forecast(
         target = growth.at(next_run) if growth else target
 
     result = replace(
-        assess(model, target, now, exported),
+        assess(model, target, now, inputs.exported),
         shape=shape,
         next_run_seconds=next_run,
         size_curve=_size_curve(model),

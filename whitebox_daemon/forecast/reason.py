@@ -1,11 +1,11 @@
 """The sentences that go with a verdict."""
 
-from whitebox_daemon.forecast.correction.kills import Bar, is_far_under
+from whitebox_daemon.forecast.correction.kills import BarringKill, is_far_under
 from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.schedule import local_time
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import RealRun
-from whitebox_daemon.values.resources import GAUGES, Gauge
+from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.table import Shape
 
 BUILT_IN_SCOPE = (
@@ -21,25 +21,32 @@ _ENDINGS = {
 }
 
 
-def _ended(model: CorrectedModel, run: RealRun, gauge: Gauge) -> str:
+def _ended(model: CorrectedModel, run: RealRun, resource: Resource) -> str:
     day = local_time(model.workload.schedule, run.finished_seconds).date()
-    used = gauge.used(run)
-    point = f"at {gauge.format(used)}" if used else "under its quota"
+    used = run.used.get(resource)
+    point = f"at {resource.spell(used)}" if used else "under its quota"
     return f"the retrain of {day} {_ENDINGS[run.outcome]} {point}"
+
+
+def _ran_out(model: CorrectedModel, resource: Resource, shape: Shape) -> bool:
+    floor = model.binding_floor(resource, shape)
+    return floor is not None and floor.ran_out
 
 
 def _unfinished(model: CorrectedModel, shape: Shape, cost: Cost) -> str | None:
     quota = model.workload.quota
-    for gauge in GAUGES:
-        floor = model.binding_floor(gauge, shape)
+    for resource in sorted(LIMITED, key=lambda each: not _ran_out(model, each, shape)):
+        floor = model.binding_floor(resource, shape)
         if floor is None:
             continue
-        estimate, limit = gauge.estimate(cost), gauge.limit(quota)
+        estimate, limit = cost.of(resource), quota.get(resource)
         sets_cost = estimate is not None and estimate.expected <= floor.least
-        if floor.ran_out and is_far_under(gauge, floor.run, quota):
-            return f"{_ended(model, floor.run, gauge)}, too far under its quota for that to be why"
+        if floor.ran_out and is_far_under(resource, floor.run, quota):
+            return (
+                f"{_ended(model, floor.run, resource)}, too far under its quota for that to be why"
+            )
         if floor.ran_out or sets_cost or floor.least > (limit or floor.least):
-            return f"{_ended(model, floor.run, gauge)}, so it needs at least that"
+            return f"{_ended(model, floor.run, resource)}, so it needs at least that"
     return None
 
 
@@ -57,11 +64,11 @@ def _set_aside(model: CorrectedModel) -> str | None:
 
 def _finished(model: CorrectedModel) -> str | None:
     """The cost's own sentence has the trials' figures, so say how far real runs moved them."""
-    anchors = [(gauge, anchor) for gauge in GAUGES if (anchor := model.anchors[gauge.name])]
+    anchors = [(resource, anchor) for resource in LIMITED if (anchor := model.anchors[resource])]
     misses = [
-        f"{anchor.ratio.expected:.2f} times the {gauge.name}"
-        for gauge, anchor in anchors
-        if abs(anchor.ratio.expected - 1) > gauge.noise
+        f"{anchor.ratio.expected:.2f} times the {resource}"
+        for resource, anchor in anchors
+        if abs(anchor.ratio.expected - 1) > resource.traits.scatter.noise
     ]
     if misses:
         return f"real runs took {' and '.join(misses)} that the trials gave, which is allowed for"
@@ -78,5 +85,5 @@ def account_of(model: CorrectedModel, shape: Shape, cost: Cost, exported: bool) 
     return "; ".join(filter(None, clauses)) + "."
 
 
-def kill_sentence(model: CorrectedModel, bar: Bar) -> str:
-    return f"This quota isn't safe: {_ended(model, bar.run, bar.gauge)}."
+def kill_sentence(model: CorrectedModel, kill: BarringKill) -> str:
+    return f"This quota isn't safe: {_ended(model, kill.run, kill.resource)}."

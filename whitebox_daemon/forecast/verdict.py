@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from whitebox_daemon.values.cost import Cost, Estimate, Verdict
 from whitebox_daemon.values.forecast import Forecast
-from whitebox_daemon.values.resources import GAUGES
-from whitebox_daemon.values.workload import Quota
+from whitebox_daemon.values.resources import LIMITED, Amounts
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Case:
 
     cost: Cost
     """From the trials, corrected by the real runs."""
-    quota: Quota
+    quota: Amounts
     account: str = ""
     """Where that cost goes and how real runs moved it, or why it isn't known."""
     kill: str | None = None
@@ -29,9 +28,9 @@ class Case:
 
     def limited(self) -> Iterator[tuple[Estimate | None, float, float]]:
         """The estimate, the known lower bound and the limit of each resource that has a limit."""
-        for gauge in GAUGES:
-            if (limit := gauge.limit(self.quota)) is not None:
-                yield gauge.estimate(self.cost), gauge.least(self.cost), limit
+        for resource in LIMITED:
+            if (limit := self.quota.get(resource)) is not None:
+                yield self.cost.of(resource), self.cost.at_least(resource), limit
 
 
 class Decision(NamedTuple):
@@ -99,7 +98,7 @@ def decide(case: Case) -> Decision:
     return next(decisions, _because("fits", case.account))
 
 
-def judge(cost: Cost, quota: Quota) -> Verdict:
+def judge(cost: Cost, quota: Amounts) -> Verdict:
     """For a cost that no kill and no doubt stands against, such as a remedy's."""
     return decide(Case(cost, quota)).verdict
 

@@ -4,7 +4,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from whitebox_daemon.history import database
+from whitebox_daemon.history import database, format1
 
 # sqlite-utils imports pandas if it can, only to know its column types, which would cost the idle
 # daemon more memory than all the rest of it.
@@ -36,7 +36,8 @@ def first_tables(db: Database) -> None:
 
 
 @migrations()
-def refit_requests(db: Database) -> None:
+def scopes_and_refits(db: Database) -> None:
+    format1.rewrite(db.conn)
     db.execute("CREATE TABLE refits (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT)")
     db.execute("PRAGMA user_version = 2")
 

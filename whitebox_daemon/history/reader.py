@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from whitebox_daemon.history import database
+from whitebox_daemon.history import database, format1
 from whitebox_daemon.history.records import (
     Round,
     Standing,
@@ -66,12 +66,10 @@ class Reader:
         sql = "SELECT coalesce(max(id), 0), count(*) FROM real_runs WHERE name = ?"
         return next(iter(self._rows(sql, workload)), (0, 0))
 
-    def run_origins(self) -> list[tuple[str, str, str | None]]:
-        """Each name, definition and table under which a run is stored."""
-        return self._rows(
-            "SELECT DISTINCT name, json_extract(document, '$.definition'), "
-            "json_extract(document, '$.table') FROM real_runs"
-        )
+    def run_definitions(self) -> list[tuple[str, str]]:
+        """Each name and definition under which a run is stored."""
+        sql = "SELECT DISTINCT name, json_extract(document, '$.scope.definition') FROM real_runs"
+        return self._rows(sql)
 
     def refits(self) -> dict[str, int]:
         """Each workload's latest request for new trials."""
@@ -114,5 +112,9 @@ def reading(state_dir: Path) -> Iterator[Reader]:
             yield Reader(None)
             return
         with closing(database.connect(state_dir)) as connection:
+            connection.execute("PRAGMA temp_store = MEMORY")
             connection.execute("BEGIN")
-            yield Reader(connection if database.version(connection, state_dir) else None)
+            version = database.version(connection, state_dir)
+            if version == 1:
+                format1.view_as_current(connection)
+            yield Reader(connection if version else None)

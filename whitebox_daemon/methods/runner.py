@@ -14,6 +14,8 @@ from whitebox_daemon.execution.failures.explain import explain_failure
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.neighbors import study_from
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Sample, Sampler, SampleSpec, Shape, Storage, UnevenParts
 from whitebox_daemon.values.trial import Evidence, Measure, Reference, Trial
 from whitebox_daemon.values.workload import Workload
@@ -61,9 +63,9 @@ class Runner:
         self._started = time.monotonic()
         self.storage = self.shape.storage if self.workload.loader == "pandas" else None
         """The table's own, for as long as samples can keep it."""
-        limits = [self.workload.quota.memory_bytes, process.available_bytes() // 2]
+        limits = [self.workload.quota.get(MEMORY), process.available_bytes() // 2]
         default_cap = min(limit for limit in limits if limit is not None)
-        self.memory_cap_bytes: int = self.workload.trials.memory_cap_bytes or default_cap
+        self.memory_cap_bytes: int = self.workload.trials.memory_cap_bytes or int(default_cap)
 
     @property
     def spent_seconds(self) -> float:
@@ -80,7 +82,7 @@ class Runner:
         return self.workload.trials.budget_seconds or default
 
     def foresee(self, trials: Sequence[Trial]) -> Cost:
-        evidence = Evidence("", self.shape, tuple(trials), params=self.workload.params)
+        evidence = Evidence(Scope(), self.shape, tuple(trials), params=self.workload.params)
         return self.predict(self.workload, self.shape, evidence)
 
     def give_way(self) -> None:
@@ -111,7 +113,7 @@ class Runner:
         options: Mapping[str, Any],
         seconds: float,
     ) -> Trial:
-        """Run `worker/modes/<mode>.py` in a fresh process, and kill it after `seconds`.
+        """Run one of the worker's modes in a fresh process, and kill it after `seconds`.
 
         A sample given as a function is drawn while the worker imports its libraries.
         """
@@ -189,11 +191,13 @@ class Runner:
         if finished.outcome == "failed" and not measures:
             error = f"{self.workload.interpreter} can't start the trainer: {error}"
         return Trial(
-            shape=shape,
-            outcome=finished.outcome,
-            wall_seconds=finished.wall_seconds,
-            cpu_seconds=finished.cpu_seconds,
-            peak_bytes=max([finished.peak_bytes, *(each.peak_bytes for each in measures)]),
+            shape,
+            finished.outcome,
+            {
+                TIME: finished.wall_seconds,
+                CPU: finished.cpu_seconds,
+                MEMORY: max([finished.peak_bytes, *(each.peak_bytes for each in measures)]),
+            },
             measures=tuple(measures),
             error=None if finished.outcome == "done" else error,
             rmse=notes.get("rmse"),

@@ -1,7 +1,10 @@
 """The predicted cost of one retrain."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+from whitebox_daemon.values.resources import LIMITED, Amounts, Resource
 
 Verdict = Literal["fits", "at_risk", "over", "unknown", "no_quota"]
 
@@ -18,33 +21,48 @@ class Estimate:
         return Estimate(self.expected * factor, self.low * factor, self.high * factor)
 
 
+Estimates = Mapping[Resource, Estimate | None]
+
+
 @dataclass(frozen=True)
 class Phase:
     name: str
     """start, load or fit."""
-    time_seconds: Estimate | None
-    cpu_seconds: Estimate | None
-    memory_bytes: Estimate | None
-    """The peak by the end of the phase."""
+    estimates: Estimates
+    """Its memory is the peak by the end of the phase."""
+
+    def of(self, resource: Resource) -> Estimate | None:
+        return self.estimates.get(resource)
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What is unknown is None, and then `reason` says why. Otherwise it names the dominant cost."""
+    """Where something is unknown, `reason` says why. Otherwise it names the dominant cost."""
 
     reason: str
-    time_seconds: Estimate | None = None
-    cpu_seconds: Estimate | None = None
-    memory_bytes: Estimate | None = None
+    estimates: Estimates = field(default_factory=dict)
     phases: tuple[Phase, ...] = ()
-    least_seconds: float = 0.0
+    least: Amounts = field(default_factory=dict)
     """Known lower bounds, which can make a verdict `over` where the cost itself is unknown."""
-    least_bytes: float = 0.0
     library_limit: str | None = None
     """A sentence naming a limit of the library that the table passes, so that no quota helps."""
     unsafe: str | None = None
     """A sentence saying why `high` is no safe bound, and so can't give `fits`."""
 
+    def of(self, resource: Resource) -> Estimate | None:
+        return self.estimates.get(resource)
+
+    def at_least(self, resource: Resource) -> float:
+        return self.least.get(resource, 0.0)
+
     @property
     def is_predicted(self) -> bool:
-        return bool(self.time_seconds or self.memory_bytes)
+        return any(self.estimates.values())
+
+    @property
+    def limited(self) -> dict[Resource, Estimate]:
+        """What is predicted of the resources that can have a quota."""
+        return {resource: each for resource in LIMITED if (each := self.of(resource))}
+
+    def with_estimates(self, estimates: Estimates) -> Cost:
+        return replace(self, estimates={**self.estimates, **estimates})

@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from whitebox_daemon.values.cost import Estimate
+from whitebox_daemon.values.cost import Estimate, Estimates
 from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.resources import LIMITED, Amounts, Resource
 from whitebox_daemon.values.table import Shape
 
 
@@ -27,43 +28,46 @@ def _estimate(estimate: Estimate | None, digits: int | None) -> dict[str, float]
     return {name: round(value, digits) for name, value in asdict(estimate).items()}
 
 
-def _costs(source: Any) -> dict[str, Any]:
-    return {
-        "time_seconds": _estimate(source.time_seconds, 4),
-        "cpu_seconds": _estimate(source.cpu_seconds, 4),
-        "memory_bytes": _estimate(source.memory_bytes, None),
-    }
+def _amount(resource: Resource, amount: float | None) -> float | None:
+    return None if amount is None else round(amount, resource.traits.unit.digits)
+
+
+def _estimates(estimates: Estimates) -> dict[str, Any]:
+    return {r.field: _estimate(estimates.get(r), r.traits.unit.digits) for r in Resource}
+
+
+def _quota(quota: Amounts | None) -> dict[str, float | None] | None:
+    return None if quota is None else {r.field: _amount(r, quota.get(r)) for r in LIMITED}
 
 
 def run_json(run: RealRun) -> dict[str, Any]:
+    predicted = _estimates(run.predicted)
     return {
         "id": run.id,
         "finished_seconds": run.finished_seconds,
         "outcome": run.outcome,
         "table": shape_json(run.shape) if run.shape else None,
-        "time_seconds": run.wall_seconds,
-        "cpu_seconds": run.cpu_seconds,
-        "memory_bytes": run.peak_bytes,
-        "predicted_time_seconds": _estimate(run.predicted_seconds, 4),
-        "predicted_memory_bytes": _estimate(run.predicted_bytes, None),
+        **{r.field: _amount(r, run.used.get(r)) for r in Resource},
+        **{f"predicted_{r.field}": predicted[r.field] for r in LIMITED},
     }
 
 
 def forecast_json(forecast: Forecast) -> dict[str, Any]:
     return {
         "table": shape_json(forecast.shape) if forecast.shape else None,
-        **_costs(forecast.cost),
+        **_estimates(forecast.cost.estimates),
         "verdict": forecast.verdict,
         "reason": forecast.reason,
-        "phases": {phase.name: _costs(phase) for phase in forecast.cost.phases},
-        "least_seconds": forecast.cost.least_seconds or None,
-        "least_bytes": round(forecast.cost.least_bytes) or None,
-        "quota": asdict(forecast.quota),
+        "phases": {phase.name: _estimates(phase.estimates) for phase in forecast.cost.phases},
+        **{r.least_field: _amount(r, forecast.cost.at_least(r)) or None for r in LIMITED},
+        "quota": _quota(forecast.quota),
         "timestamp_seconds": forecast.timestamp_seconds,
         "next_run_seconds": forecast.next_run_seconds,
         "breaches": [asdict(breach) for breach in forecast.breaches],
         "breach_within_horizon": forecast.breach_within_horizon,
-        "remedies": [asdict(remedy) for remedy in forecast.remedies],
+        "remedies": [
+            asdict(remedy) | {"quota": _quota(remedy.quota)} for remedy in forecast.remedies
+        ],
         "new_ratings": forecast.new_ratings,
         "new_users": forecast.new_users,
         "retrain_due": forecast.retrain_due,

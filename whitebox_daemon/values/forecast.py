@@ -1,15 +1,17 @@
 """A cost held against a quota, with what follows from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from whitebox_daemon.values.cost import Cost, Estimate, Verdict
+from whitebox_daemon.values.cost import Cost, Estimate, Estimates, Verdict
 from whitebox_daemon.values.neighbors import NeighborAdvice
-from whitebox_daemon.values.table import Shape
-from whitebox_daemon.values.workload import Quota
+from whitebox_daemon.values.resources import Amounts, Resource
+from whitebox_daemon.values.scope import Scope
+from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.trial import Evidence
+from whitebox_daemon.values.workload import Workload
 
-Resource = Literal["time", "memory"]
 RunOutcome = Literal["succeeded", "failed", "killed", "out_of_memory", "timed_out"]
 
 
@@ -35,7 +37,7 @@ class Remedy:
     """All of the workload's parameters, with the change made."""
     most: int | None = None
     """The most fits, users, items or ratings."""
-    quota: Quota | None = None
+    quota: Amounts | None = None
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,11 @@ class CurvePoint:
     """The model's cost for the table at another size, or at a later date."""
 
     ratings: int
-    time_seconds: Estimate | None
-    memory_bytes: Estimate | None
+    estimates: Estimates
     timestamp_seconds: float | None = None
+
+    def of(self, resource: Resource) -> Estimate | None:
+        return self.estimates.get(resource)
 
 
 @dataclass(frozen=True)
@@ -54,24 +58,19 @@ class RealRun:
 
     finished_seconds: float
     outcome: RunOutcome
-    definition: str
+    scope: Scope
+    """Its `code` is None until trials of that version have run."""
     shape: Shape | None
-    wall_seconds: float | None
-    cpu_seconds: float | None
-    peak_bytes: int | None
-    predicted_seconds: Estimate | None = None
+    used: Amounts
+    predicted: Mapping[Resource, Estimate] = field(default_factory=dict)
     """The forecast that stood when the run started."""
-    predicted_bytes: Estimate | None = None
     params: Mapping[str, Any] | None = None
+    fits: int | None = None
     """The workload's at the time, so that the run still teaches something once they change."""
-    quota: Quota | None = None
+    quota: Amounts | None = None
     """The one that it ran under."""
-    job: str | None = None
-    """The version of the job's code and settings. None until trials of that version have run."""
     modelled: Mapping[Resource, Estimate] = field(default_factory=dict)
     """What the trials of its day gave for it, before any correction."""
-    table: str | None = None
-    """A digest of where its table lives."""
     uncounted: bool = False
     """The table had changed since its last count, so the next count gives the run's shape."""
     id: int = 0
@@ -83,13 +82,27 @@ class RealRun:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """All that a forecast is made from."""
+
+    workload: Workload
+    shape: Shape
+    evidence: Evidence | None = None
+    shapes: Sequence[DatedShape] = ()
+    """The table's earlier shapes."""
+    real_runs: Sequence[RealRun] = ()
+    exported: bool = False
+    """The retrain must first export its table from a database."""
+
+
+@dataclass(frozen=True)
 class Forecast:
     timestamp_seconds: float
     definition: str
     shape: Shape | None
     """The table as last counted."""
     cost: Cost
-    quota: Quota
+    quota: Amounts
     verdict: Verdict
     reason: str
     next_run_seconds: float | None = None

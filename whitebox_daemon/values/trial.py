@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from whitebox_daemon.values.neighbors import NeighborStudy
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME, Amounts, Resource
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Shape
-from whitebox_daemon.values.workload import Quota
 
 Outcome = Literal["done", "failed", "timed_out", "out_of_memory", "interrupted"]
 
@@ -43,15 +44,33 @@ class Trial:
 
     shape: Shape
     outcome: Outcome
-    wall_seconds: float
-    cpu_seconds: float
-    peak_bytes: int
+    used: Amounts = field(hash=False)
     measures: tuple[Measure, ...] = ()
     error: str | None = None
     rmse: float | None = None
     """On held-out ratings, in trials that measure quality."""
     reference: Reference | None = None
     neighbors: NeighborStudy | None = None
+
+    @property
+    def wall_seconds(self) -> float:
+        return self.used[TIME]
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.used[CPU]
+
+    @property
+    def peak_bytes(self) -> int:
+        return round(self.used[MEMORY])
+
+    @property
+    def waited_seconds(self) -> float:
+        return sum(each.waited_seconds for each in self.measures)
+
+    def used_alone(self, resource: Resource) -> float:
+        """Without the time that it waited for a processor."""
+        return self.used.get(resource, 0.0) - (self.waited_seconds if resource is TIME else 0)
 
     @property
     def setback(self) -> str:
@@ -78,7 +97,7 @@ class JobFile:
 class Evidence:
     """One round of trials: all that a cost model is fitted from."""
 
-    fingerprint: str
+    scope: Scope
     table_shape: Shape
     trials: tuple[Trial, ...]
     spent_seconds: float = 0.0
@@ -90,11 +109,9 @@ class Evidence:
     plain_verdict: bool = False
     """The round stopped early on a plain verdict, so another quota needs another round."""
     params: Mapping[str, Any] = field(default_factory=dict)
-    quota: Quota = field(default_factory=Quota)
+    quota: Amounts = field(default_factory=dict)
     """The workload's parameters and quota when the round ran."""
     job_files: tuple[JobFile, ...] = ()
     """A change to any of these makes the round stale."""
-    job: str = ""
-    """The version of the job that those files make up."""
     unfinished: bool = False
     """A trial that the round needed was stopped, so another round may know better."""

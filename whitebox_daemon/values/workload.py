@@ -8,14 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Model = Literal["default", "paper-lr", "paper-bayes"]
+from whitebox_daemon.values.resources import Amounts
+
 Loader = Literal["pandas", "surprise"]
-
-
-@dataclass(frozen=True)
-class Quota:
-    time_seconds: float | None = None
-    memory_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -75,8 +70,9 @@ class Workload:
     python: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     folder: Path | None = None
-    quota: Quota = Quota()
-    model: Model = "default"
+    quota: Amounts = field(default_factory=dict)
+    model: str = "default"
+    """Chooses among the methods that take this kind of workload."""
     trials: TrialLimits = TrialLimits()
     schedule: Schedule | None = None
     horizon_seconds: float = 14 * 86400
@@ -87,13 +83,6 @@ class Workload:
     @property
     def interpreter(self) -> str:
         return self.python or sys.executable
-
-    @property
-    def method(self) -> str:
-        """The name of its planner in `trials`, and of its model in `forecasting`."""
-        if self.script:
-            return "script"
-        return "slices" if self.model == "default" else "paper"
 
     @property
     def definition(self) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from whitebox_daemon.values.units import format_duration, format_size
+from whitebox_daemon.values.resources import BYTES, Resource
 
-Unit = Literal["time", "memory", "count", "date"]
+Unit = Literal["count", "date"] | Resource
 
 _MOST_STEPS = 5
 _DAY = 86400
@@ -28,8 +28,7 @@ def format_date(timestamp_seconds: float, pattern: str = "%Y-%m-%d %H:%M UTC") -
 
 
 FORMATS: dict[Unit, Callable[[float], str]] = {
-    "time": format_duration,
-    "memory": format_size,
+    **{resource: resource.spell for resource in Resource},
     "count": format_count,
     "date": format_date,
 }
@@ -41,7 +40,7 @@ def _round_up(value: float) -> float:
 
 
 def _step(unit: Unit, least: float) -> float:
-    if unit == "memory":
+    if isinstance(unit, Resource) and unit.traits.unit is BYTES:
         return float(2 ** math.ceil(math.log2(least)))
     if unit == "count" or least <= 5:
         return _round_up(least)

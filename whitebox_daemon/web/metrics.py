@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from whitebox_daemon.values.cost import Verdict
+from whitebox_daemon.values.cost import Estimate, Verdict
+from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.status import Snapshot, WorkloadStatus
 from whitebox_daemon.web import figures
 
@@ -76,10 +77,41 @@ def _metric(
     return Definition(f"whitebox_{name}", help, scope, reader, label)
 
 
-def _bounded(name: str, unit: str, path: str, what: str, high: str) -> Iterator[Definition]:
-    yield _metric("workload", f"{name}{unit}", f"{path}.expected", f"Predicted {what}.")
-    yield _metric("workload", f"{name}_low{unit}", f"{path}.low", f"Lower bound of the {what}.")
-    yield _metric("workload", f"{name}_high{unit}", f"{path}.high", f"{high} of the {what}.")
+def _bounded(name: str, unit: str, read: Reader, what: str, high: str) -> Iterator[Definition]:
+    yield _metric("workload", f"{name}{unit}", _path("expected", read), f"Predicted {what}.")
+    yield _metric(
+        "workload", f"{name}_low{unit}", _path("low", read), f"Lower bound of the {what}."
+    )
+    yield _metric("workload", f"{name}_high{unit}", _path("high", read), f"{high} of the {what}.")
+
+
+def _of_resource(resource: Resource) -> Iterator[Definition]:
+    traits = resource.traits
+    word, unit, label = traits.metric, f"_{traits.unit.name}", traits.label
+
+    def predicted(status: WorkloadStatus) -> Estimate | None:
+        return status.forecast.cost.of(resource) if status.forecast else None
+
+    def real(status: WorkloadStatus) -> float | None:
+        run = figures.last_success(status)
+        return run.used.get(resource) if run else None
+
+    def predicted_then(status: WorkloadStatus) -> float | None:
+        run = figures.last_success(status)
+        return run.predicted[resource].expected if run and resource in run.predicted else None
+
+    def quota(status: WorkloadStatus) -> float | None:
+        return status.workload.quota.get(resource)
+
+    high = "Safe upper bound" if traits.scatter.high_is_safe else "Upper end of the 90% interval"
+    yield from _bounded(f"predicted_{word}", unit, predicted, f"{label} of the next retrain", high)
+    last = f"{label} of the last successful retrain"
+    yield _metric("workload", f"real_{word}{unit}", real, f"The {last}.")
+    if resource in LIMITED:
+        yield _metric(
+            "workload", f"real_predicted_{word}{unit}", predicted_then, f"The predicted {last}."
+        )
+        yield _metric("workload", f"quota_{word}{unit}", quota, f"The quota on {label}.")
 
 
 def _verdicts(status: WorkloadStatus) -> dict[str, bool]:
@@ -112,25 +144,15 @@ def _last_run_succeeded(status: WorkloadStatus) -> bool | None:
     return status.real_runs[-1].outcome == "succeeded" if status.real_runs else None
 
 
-def _last_success(field: str) -> Reader:
-    return _path(field, figures.last_success)
-
-
 # fmt: off
 METRICS = (
-    *_bounded("predicted_training", "_seconds", "forecast.cost.time_seconds",
-              "wall time of the next retrain", "Upper end of the 90% interval"),
-    *_bounded("predicted_cpu", "_seconds", "forecast.cost.cpu_seconds",
-              "CPU time of the next retrain", "Upper end of the 90% interval"),
-    *_bounded("predicted_memory", "_bytes", "forecast.cost.memory_bytes",
-              "peak resident memory of the next retrain", "Safe upper bound"),
-    *_bounded("predicted_rmse", "", "forecast.rmse", "RMSE of the full model", "Upper bound"),
+    *(definition for resource in Resource for definition in _of_resource(resource)),
+    *_bounded("predicted_rmse", "", _path("forecast.rmse"),
+              "RMSE of the full model", "Upper bound"),
     *(_metric("workload", *row) for row in (
         ("predicted_energy_joules", _joules, "Predicted energy of the next retrain."),
         ("predicted_price", "forecast.price.expected",
          "Predicted price of that energy, in the tariff's currency."),
-        ("quota_training_seconds", "workload.quota.time_seconds", "The quota on wall time."),
-        ("quota_memory_bytes", "workload.quota.memory_bytes", "The quota on peak memory."),
         ("quota_used_ratio", figures.quota_shares,
          "Predicted cost, or the least it is known to be, over its quota.", "resource"),
         ("verdict", _verdicts, "1 for the current verdict, 0 for the others.", "verdict"),
@@ -165,18 +187,8 @@ METRICS = (
          "The exact graph's time over the advised graph's."),
         ("last_retrain_succeeded", _last_run_succeeded,
          "1 if the last recorded retrain succeeded."),
-        ("last_success_timestamp_seconds", _last_success("finished_seconds"),
+        ("last_success_timestamp_seconds", _path("finished_seconds", figures.last_success),
          "When the last successful retrain finished."),
-        ("real_training_seconds", _last_success("wall_seconds"),
-         "Wall time of the last successful retrain."),
-        ("real_cpu_seconds", _last_success("cpu_seconds"),
-         "CPU time of the last successful retrain."),
-        ("real_memory_bytes", _last_success("peak_bytes"),
-         "Peak memory of the last successful retrain."),
-        ("real_predicted_training_seconds", _last_success("predicted_seconds.expected"),
-         "The wall time that had been predicted for that retrain."),
-        ("real_predicted_memory_bytes", _last_success("predicted_bytes.expected"),
-         "The peak memory that had been predicted for that retrain."),
         ("drift_ratio", figures.drift,
          "Median of real over predicted cost in the last three successful retrains.", "resource"),
         ("new_ratings", "forecast.new_ratings", "Ratings added since the last successful retrain."),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from whitebox_daemon.values.cost import Estimate
-from whitebox_daemon.values.forecast import CurvePoint, Forecast, Resource
+from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.status import WorkloadStatus
 from whitebox_daemon.web.axis import Axis, Unit
 
@@ -47,24 +48,14 @@ class Plot:
         return Axis.covering(self.resource, values, start, end)
 
 
-def _pick[T](resource: Resource, time: T, memory: T) -> T:
-    return time if resource == "time" else memory
-
-
-def _estimate(resource: Resource, point: CurvePoint) -> Estimate | None:
-    return _pick(resource, point.time_seconds, point.memory_bytes)
-
-
 def _fitted(
     status: WorkloadStatus, forecast: Forecast, resource: Resource, quota: float | None
 ) -> Plot:
-    curve = [
-        (point.ratings, y) for point in forecast.size_curve if (y := _estimate(resource, point))
-    ]
+    curve = [(point.ratings, y) for point in forecast.size_curve if (y := point.of(resource))]
     dots = [
         Dot(trial.shape.ratings, cost, "trial", trial.outcome != "done")
         for trial in status.trials
-        if (cost := _pick(resource, trial.wall_seconds, trial.peak_bytes))
+        if (cost := trial.used.get(resource))
     ]
     mark = (forecast.shape.ratings, "table") if forecast.shape else None
     return Plot(resource, "count", quota, tuple(curve), dots=tuple(dots), mark=mark)
@@ -74,7 +65,7 @@ def _projected(forecast: Forecast, resource: Resource, quota: float | None) -> P
     curve = [
         (point.timestamp_seconds, y)
         for point in forecast.projection
-        if point.timestamp_seconds and (y := _estimate(resource, point))
+        if point.timestamp_seconds and (y := point.of(resource))
     ]
     breaches = {each.resource: (each.expected_seconds, "breach") for each in forecast.breaches}
     return Plot(resource, "date", quota, tuple(curve), mark=breaches.get(resource))
@@ -83,20 +74,17 @@ def _projected(forecast: Forecast, resource: Resource, quota: float | None) -> P
 def _past(status: WorkloadStatus, resource: Resource, quota: float | None) -> Plot:
     whiskers, dots = [], []
     for run in status.real_runs:
-        if predicted := _pick(resource, run.predicted_seconds, run.predicted_bytes):
+        if predicted := run.predicted.get(resource):
             whiskers.append((run.finished_seconds, predicted))
-        if real := _pick(resource, run.wall_seconds, run.peak_bytes):
+        if real := run.used.get(resource):
             dots.append(Dot(run.finished_seconds, real, "real", run.outcome != "succeeded"))
     return Plot(resource, "date", quota, whiskers=tuple(whiskers), dots=tuple(dots))
 
 
 def workload_plots(status: WorkloadStatus) -> Iterator[tuple[str, Plot]]:
     """Each plot that has something to show, under the name of its column."""
-    resources: tuple[Resource, ...] = ("time", "memory")
-    for resource in resources:
-        quota = _pick(
-            resource, status.workload.quota.time_seconds, status.workload.quota.memory_bytes
-        )
+    for resource in LIMITED:
+        quota = status.workload.quota.get(resource)
         plots = {"past": _past(status, resource, quota)}
         if status.forecast:
             plots["fitted"] = _fitted(status, status.forecast, resource, quota)

@@ -7,6 +7,7 @@ from functools import cache
 
 import jinja2
 
+from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.status import Snapshot, WorkloadStatus
 from whitebox_daemon.web import figures
 from whitebox_daemon.web.axis import FORMATS
@@ -29,10 +30,16 @@ def templates() -> jinja2.Environment:
     )
     environment.filters |= {
         "shown": lambda value, unit: FORMATS[unit](value),
+        "heading": lambda resource: (label := resource.traits.label)[0].upper() + label[1:],
         "commas": "{:,}".format,
         "value": lambda value: json.dumps(value, ensure_ascii=False, default=str),
     }
-    environment.globals |= {"figures": figures, "workload_plots": workload_plots}
+    environment.globals |= {
+        "figures": figures,
+        "workload_plots": workload_plots,
+        "RESOURCES": tuple(Resource),
+        "LIMITED": LIMITED,
+    }
     return environment
 
 

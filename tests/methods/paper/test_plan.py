@@ -1,6 +1,7 @@
 from tests.support.retrains import MIB, try_out
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.values.workload import Quota, TrialLimits, Workload
+from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.workload import TrialLimits, Workload
 
 
 def test_four_samples_of_users_and_items_are_each_trained_repeatedly(tmp_path):
@@ -14,13 +15,13 @@ def test_four_samples_of_users_and_items_are_each_trained_repeatedly(tmp_path):
     # One run to discard, and the two that the loosest threshold needs.
     assert [len(trial.measured("fit")) for trial in trials] == [3] * 4
     cost = tried.forecast().cost
-    assert cost.time_seconds.low <= cost.time_seconds.expected <= cost.time_seconds.high
-    assert 0.9 < cost.memory_bytes.expected / trials[-1].peak_bytes < 1.3
+    assert cost.of(TIME).low <= cost.of(TIME).expected <= cost.of(TIME).high
+    assert 0.9 < cost.of(MEMORY).expected / trials[-1].peak_bytes < 1.3
 
 
 def test_the_upper_sample_shrinks_to_fit_the_memory_cap(tmp_path):
     limits = TrialLimits(accuracy_threshold=1e6)
-    quota = Quota(memory_bytes=300 * MIB)
+    quota = {MEMORY: 300 * MIB}
     workload = Workload(
         "knn", "t", "surprise.KNNBasic", quota=quota, model="paper-lr", trials=limits
     )

@@ -13,13 +13,15 @@ from tests.support.scripts import GIB, MIB, grown, sampled, simulated_round, wit
 from tests.support.site import WHITEBOX
 from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.trial import Evidence, Trial
-from whitebox_daemon.values.workload import Quota, Script, TrialLimits, Workload
+from whitebox_daemon.values.workload import Script, TrialLimits, Workload
 
 WORKLOAD = Workload("own", "ratings", script=Script(("train", "{ratings}")))
-QUOTA = Quota(memory_bytes=250 * MIB)
-AT_QUOTA = {"quota": QUOTA, "trials": TrialLimits(memory_cap_bytes=QUOTA.memory_bytes)}
+QUOTA = {MEMORY: 250 * MIB}
+AT_QUOTA = {"quota": QUOTA, "trials": TrialLimits(memory_cap_bytes=QUOTA.of(MEMORY))}
 READING = """
 import csv, sys
 users = {int(row["user"]) for row in csv.DictReader(open(sys.argv[1]))}
@@ -108,8 +110,8 @@ def test_an_awkward_table_gets_the_true_verdict(tmp_path, name):
     with sampled(saved(tmp_path, AWKWARD[name]()), tmp_path / "samples") as (shape, sampler):
         for peak in (lean, by_user_pairs, by_user_id):
             evidence, cost = simulated_round(shape, sampler, quick, peak, **AT_QUOTA)
-            assert judge(cost, QUOTA) == ("over" if peak(shape) > QUOTA.memory_bytes else "fits")
-            assert cost.least_bytes <= peak(shape)
+            assert judge(cost, QUOTA) == ("over" if peak(shape) > QUOTA.of(MEMORY) else "fits")
+            assert cost.at_least(MEMORY) <= peak(shape)
             assert not evidence.unfinished
 
 
@@ -123,7 +125,7 @@ def test_ids_up_to_310_million_are_forecast_from_the_lowest(tmp_path):
             lambda shape: lean(shape) + 200 * shape.largest_user_id,
             trials=TrialLimits(memory_cap_bytes=4 * GIB),
         )
-    assert cost.memory_bytes.expected == pytest.approx(58 * GIB, rel=0.1)
+    assert cost.of(MEMORY).expected == pytest.approx(58 * GIB, rel=0.1)
     assert "follows the largest user id (" in cost.reason
 
 
@@ -147,7 +149,7 @@ def test_a_round_that_its_budget_cuts_short_is_unfinished(table):
 
 
 def test_one_finished_trial_that_took_longer_than_the_quota_is_over(table):
-    quota, limits = Quota(time_seconds=20), TrialLimits(budget_seconds=5)
+    quota, limits = {TIME: 20}, TrialLimits(budget_seconds=5)
     evidence, cost = simulated_round(
         *table, lambda shape: 3, lean, quota=quota, trials=limits, fits=10
     )
@@ -156,14 +158,16 @@ def test_one_finished_trial_that_took_longer_than_the_quota_is_over(table):
 
 
 def test_a_trial_that_was_cut_short_of_the_time_quota_is_run_up_to_it(table):
-    quota = Quota(time_seconds=150)
+    quota = {TIME: 150}
     _, cost = simulated_round(*table, lambda shape: 1000, lean, quota=quota)
     assert judge(cost, quota) == "over"
 
 
 def test_a_kill_stands_for_a_table_that_lost_a_few_rows_and_not_for_half(table):
     whole = table[0]
-    evidence = Evidence("", whole, (Trial(whole, "out_of_memory", 1, 1, 251 * MIB),))
+    evidence = Evidence(
+        Scope(), whole, (Trial(whole, "out_of_memory", {TIME: 1, CPU: 1, MEMORY: 251 * MIB}),)
+    )
     trimmed, halved = (grown(whole, ratings=share, items=share) for share in (0.98, 0.5))
     assert judge(predict(WORKLOAD, trimmed, evidence), QUOTA) == "over"
     assert judge(predict(WORKLOAD, halved, evidence), QUOTA) == "unknown"
@@ -173,8 +177,8 @@ def test_a_kill_stands_for_a_table_that_lost_a_few_rows_and_not_for_half(table):
 def test_over_outlasts_a_change_in_the_type_of_the_ids(table, law):
     evidence, _ = simulated_round(*table, quick, lambda shape: lean(shape) + law(shape), **AT_QUOTA)
     cost = predict(WORKLOAD, replace(table[0], largest_user_id=None), evidence)
-    assert cost.memory_bytes is None
-    assert QUOTA.memory_bytes < cost.least_bytes < lean(table[0]) + law(table[0])
+    assert cost.of(MEMORY) is None
+    assert QUOTA.of(MEMORY) < cost.at_least(MEMORY) < lean(table[0]) + law(table[0])
 
 
 CHANGES = {
@@ -203,14 +207,14 @@ def test_a_cost_that_the_trials_could_not_see_is_within_the_bound_after_growth(t
     for name, change in CHANGES.items():
         shape = change(table[0])
         cost = predict(WORKLOAD, shape, evidence)
-        assert cost.memory_bytes.high >= HIDDEN[job](shape), name
-        assert cost.time_seconds.high >= seconds(shape), name
+        assert cost.of(MEMORY).high >= HIDDEN[job](shape), name
+        assert cost.of(TIME).high >= seconds(shape), name
     usual_growth = predict(WORKLOAD, grown(table[0], ratings=1.1, users=1.1, items=1.1), evidence)
-    assert usual_growth.memory_bytes.high < 1.25 * before.memory_bytes.high
-    assert usual_growth.time_seconds.high < 1.4 * before.time_seconds.high
+    assert usual_growth.of(MEMORY).high < 1.25 * before.of(MEMORY).high
+    assert usual_growth.of(TIME).high < 1.4 * before.of(TIME).high
 
 
 def test_what_a_job_reads_beside_its_sample_may_grow_with_the_table(table):
     evidence, _ = simulated_round(*table, quick, lambda shape: 200 * MIB + 1000 * shape.ratings)
     cost = predict(WORKLOAD, grown(table[0], ratings=4), evidence)
-    assert cost.memory_bytes.high > 4 * (200 * MIB + 1000 * table[0].ratings)
+    assert cost.of(MEMORY).high > 4 * (200 * MIB + 1000 * table[0].ratings)

@@ -7,7 +7,8 @@ import pytest
 from tests.support.scripts import GIB, MIB, sampled, simulated_round
 from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.values.workload import Quota, TrialLimits
+from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.workload import TrialLimits
 
 START_SECONDS, START_BYTES = 0.4, 80 * MIB
 LAWS = {
@@ -44,10 +45,10 @@ def test_a_law_is_found_and_forecast_for_under_a_fifth_of_the_retrain(table, law
     rounds = [simulated_round(*table, seconds, peak, seed=seed) for seed in range(3)]
     for _, cost in rounds:
         assert f"memory follows {law}" in cost.reason
-        assert cost.memory_bytes.expected == pytest.approx(peak(table[0]), rel=0.10)
-        assert cost.time_seconds.expected == pytest.approx(seconds(table[0]), rel=0.25)
-        assert peak(table[0]) < cost.memory_bytes.high < 1.5 * peak(table[0])
-        assert cost.time_seconds.low < seconds(table[0]) < cost.time_seconds.high
+        assert cost.of(MEMORY).expected == pytest.approx(peak(table[0]), rel=0.10)
+        assert cost.of(TIME).expected == pytest.approx(seconds(table[0]), rel=0.25)
+        assert peak(table[0]) < cost.of(MEMORY).high < 1.5 * peak(table[0])
+        assert cost.of(TIME).low < seconds(table[0]) < cost.of(TIME).high
     assert statistics.mean(evidence.spent_seconds for evidence, _ in rounds) < 90 / 5
 
 
@@ -57,7 +58,7 @@ def test_no_trial_is_planned_above_the_cap(table, law):
     limits = TrialLimits(memory_cap_bytes=2 * GIB)
     evidence, cost = simulated_round(*table, seconds, peak, trials=limits)
     assert {trial.outcome for trial in evidence.trials} == {"done"}
-    assert cost.memory_bytes.expected == pytest.approx(peak(table[0]), rel=0.10)
+    assert cost.of(MEMORY).expected == pytest.approx(peak(table[0]), rel=0.10)
 
 
 @pytest.mark.parametrize("budget", [1, 3, 6, 20])
@@ -67,8 +68,8 @@ def test_a_small_budget_is_kept_and_never_gives_a_false_fits(table, law, budget)
     limits = TrialLimits(budget_seconds=budget)
     evidence, cost = simulated_round(*table, seconds, peak, trials=limits, seed=budget)
     assert evidence.spent_seconds <= budget + 0.1
-    assert judge(cost, Quota(time_seconds=0.9 * seconds(table[0]))) != "fits"
-    assert judge(cost, Quota(memory_bytes=int(0.98 * peak(table[0])))) != "fits"
+    assert judge(cost, {TIME: 0.9 * seconds(table[0])}) != "fits"
+    assert judge(cost, {MEMORY: int(0.98 * peak(table[0]))}) != "fits"
 
 
 def test_a_matrix_by_raw_ids_that_passes_the_cap_is_forecast_from_the_low_ids(table):
@@ -77,7 +78,7 @@ def test_a_matrix_by_raw_ids_that_passes_the_cap_is_forecast_from_the_low_ids(ta
     evidence, cost = simulated_round(*table, seconds, peak)
     assert [trial.outcome for trial in evidence.trials].count("out_of_memory") == 1
     assert f"memory follows {law}" in cost.reason
-    assert cost.memory_bytes.expected == pytest.approx(peak(table[0]), rel=0.10)
+    assert cost.of(MEMORY).expected == pytest.approx(peak(table[0]), rel=0.10)
 
 
 def test_a_kill_that_no_law_foresees_is_only_a_lower_bound(table):
@@ -85,12 +86,12 @@ def test_a_kill_that_no_law_foresees_is_only_a_lower_bound(table):
     _, cost = simulated_round(
         *table, seconds, lambda shape: 99 * GIB if shape.ratings > 12_000 else peak(shape)
     )
-    assert cost.least_bytes > 8 * GIB
-    assert judge(cost, Quota(memory_bytes=8 * GIB)) == "over"
-    assert judge(cost, Quota(memory_bytes=16 * GIB)) != "fits"
+    assert cost.at_least(MEMORY) > 8 * GIB
+    assert judge(cost, {MEMORY: 8 * GIB}) == "over"
+    assert judge(cost, {MEMORY: 16 * GIB}) != "fits"
 
 
 def test_a_script_that_costs_the_same_on_any_sample_is_unknown(table):
     _, cost = simulated_round(*table, lambda shape: 2, lambda shape: GIB, noise=0.01)
     assert "may ignore its sample" in cost.reason
-    assert judge(cost, Quota(60, 4 * GIB)) == "unknown"
+    assert judge(cost, {TIME: 60, MEMORY: 4 * GIB}) == "unknown"

@@ -17,9 +17,10 @@ from tests.support.scripts import GIB, MIB, real_round, script_workload
 from tests.support.site import WHITEBOX, Site
 from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.generated import generate_ratings
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Interrupted
-from whitebox_daemon.values.workload import Quota, Script, TrialLimits
+from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.workload import Script, TrialLimits
 
 READING = """
 import csv, os, sys
@@ -55,9 +56,9 @@ def test_a_dense_frame_is_put_down_to_users_x_items(tmp_path):
     source = READING + "frame = b'1' * (8 * len(users) * len(items))"
     evidence, cost = tried(source, table, trials=dataclasses.replace(LIMITS, budget_seconds=None))
     assert "memory follows users x items" in cost.reason
-    assert cost.memory_bytes.expected == pytest.approx(71.5 * GIB, rel=0.1)
-    assert cost.memory_bytes.high >= 71.5 * GIB
-    assert judge(cost, Quota(memory_bytes=64 * GIB)) == "over"
+    assert cost.of(MEMORY).expected == pytest.approx(71.5 * GIB, rel=0.1)
+    assert cost.of(MEMORY).high >= 71.5 * GIB
+    assert judge(cost, {MEMORY: 64 * GIB}) == "over"
     assert {trial.outcome for trial in evidence.trials} == {"done"}
 
 
@@ -68,7 +69,7 @@ def test_scoring_every_pair_is_found_behind_a_training_that_fits(tmp_path):
     _, cost = tried(source, table, trials=dataclasses.replace(LIMITS, budget_seconds=None))
     pair_bytes = -(-sys.getsizeof((1, 2, 3)) // 16) * 16 + 8  # Objects take multiples of 16.
     assert "memory follows users x items" in cost.reason
-    assert cost.memory_bytes.expected == pytest.approx(134_632 * 4629 * pair_bytes, rel=0.1)
+    assert cost.of(MEMORY).expected == pytest.approx(134_632 * 4629 * pair_bytes, rel=0.1)
 
 
 @pytest.mark.parametrize("stride", [2, 100])
@@ -78,8 +79,8 @@ def test_memory_follows_the_largest_raw_id(tmp_path, stride):
     frame["item"] *= stride
     source = READING + "factors = b'1' * (2048 * max(map(int, items)))"
     _, cost = tried(source, saved(tmp_path, frame), trials=LIMITS)
-    assert cost.memory_bytes.expected == pytest.approx(2048 * 4000 * stride + 35 * MIB, rel=0.25)
-    assert cost.memory_bytes.high > 2048 * 4000 * stride
+    assert cost.of(MEMORY).expected == pytest.approx(2048 * 4000 * stride + 35 * MIB, rel=0.25)
+    assert cost.of(MEMORY).high > 2048 * 4000 * stride
     assert stride == 2 or "memory follows the largest item id" in cost.reason
 
 
@@ -100,7 +101,7 @@ def test_trials_neither_publish_nor_post_and_see_the_tables_own_form(tmp_path):
         evidence, cost = tried(source, table, env={"RATINGS": "{ratings}"})
         assert not receiver.posts
     assert evidence.error is None
-    assert judge(cost, Quota(600, GIB)) == "fits"
+    assert judge(cost, {TIME: 600, MEMORY: GIB}) == "fits"
     assert os.listdir(tmp_path / "own") == ["train.py"]  # noqa: PTH208
     assert not [path for path in (tmp_path / "scratch").rglob("*") if path.is_file()]
 
@@ -109,7 +110,7 @@ def test_trials_neither_publish_nor_post_and_see_the_tables_own_form(tmp_path):
 def test_a_script_that_reads_the_real_table_instead_is_unknown(small, sandbox):
     _, cost = tried(f"open({str(small)!r}).read()", small, sandbox=sandbox)
     assert "ignores its sample" in cost.reason
-    assert judge(cost, Quota(600, GIB)) == "unknown"
+    assert judge(cost, {TIME: 600, MEMORY: GIB}) == "unknown"
 
 
 def test_a_command_without_the_placeholder_never_runs(small):
@@ -141,27 +142,27 @@ def test_a_failing_script_is_unknown_with_its_error_and_no_id(tmp_path, source, 
     evidence, cost = tried(READING + source, saved(tmp_path, frame))
     assert reason in cost.reason
     assert "private" not in repr(evidence)
-    assert judge(cost, Quota(600, GIB)) == "unknown"
+    assert judge(cost, {TIME: 600, MEMORY: GIB}) == "unknown"
 
 
 def test_a_script_that_only_a_tiny_sample_trips_is_still_forecast(small):
     evidence, cost = tried(READING + "assert len(rows) > 1500", small)
     assert evidence.error is None
-    assert judge(cost, Quota(600, GIB)) == "fits"
+    assert judge(cost, {TIME: 600, MEMORY: GIB}) == "fits"
 
 
 def test_a_script_that_fails_on_more_data_is_unknown(small):
     _, cost = tried(READING + "assert len(rows) < 6000, 'overflow'", small)
     assert "overflow" in cost.reason
-    assert cost.memory_bytes is None
+    assert cost.of(MEMORY) is None
 
 
 def test_a_hanging_script_is_a_lower_bound(small):
     limits = TrialLimits(budget_seconds=1.5)
     evidence, cost = tried("import time; time.sleep(600)", small, trials=limits)
     assert [trial.outcome for trial in evidence.trials] == ["timed_out"]
-    assert judge(cost, Quota(time_seconds=0.005)) == "over"
-    assert judge(cost, Quota(time_seconds=3600)) == "unknown"
+    assert judge(cost, {TIME: 0.005}) == "over"
+    assert judge(cost, {TIME: 3600}) == "unknown"
 
 
 def test_a_script_gives_way(small):
@@ -181,7 +182,7 @@ def test_several_fits_multiply_time_and_not_memory(small):
     workload = script_workload(small.parent, READING)
     evidence, one = real_round(workload, small, small.parent / "scratch")
     ten = predict(dataclasses.replace(workload, fits=10), evidence.table_shape, evidence)
-    assert (ten.time_seconds, ten.memory_bytes) == (one.time_seconds.scaled(10), one.memory_bytes)
+    assert (ten.of(TIME), ten.of(MEMORY)) == (one.of(TIME).scaled(10), one.of(MEMORY))
 
 
 def test_estimate_reaches_a_script(small):

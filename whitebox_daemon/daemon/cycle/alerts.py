@@ -12,9 +12,8 @@ from typing import NamedTuple, get_args
 from whitebox_daemon.history.records import Standing
 from whitebox_daemon.history.store import brief
 from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.resources import LIMITED
 from whitebox_daemon.values.status import Alert, AlertKind
-from whitebox_daemon.values.units import format_duration, format_size
-from whitebox_daemon.values.workload import Quota
 
 KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 
@@ -86,7 +85,7 @@ def withdrawal(alert: Alert, now: float) -> Alert:
 def _level(kind: AlertKind, forecast: Forecast) -> int | None:
     if kind == "unknown":
         return int(forecast.verdict == "unknown")
-    if forecast.quota == Quota() and forecast.verdict != "over":
+    if forecast.quota == {} and forecast.verdict != "over":
         return 0
     if kind == "quota":
         return _LEVELS.get(forecast.verdict)
@@ -119,7 +118,7 @@ def _alert(workload: str, kind: AlertKind, forecast: Forecast, now: float) -> Al
 def _headline(kind: AlertKind, firing: bool, forecast: Forecast) -> str:
     if kind == "unknown":
         return "can't be forecast" if firing else "can be forecast again"
-    if forecast.quota == Quota() and not firing:
+    if forecast.quota == {} and not firing:
         return "no longer has a quota"
     if kind == "quota":
         troubles = {"over": "is over its quota", "at_risk": "is at risk of breaking its quota"}
@@ -134,14 +133,12 @@ def _headline(kind: AlertKind, firing: bool, forecast: Forecast) -> str:
 def _figures(kind: AlertKind, firing: bool, forecast: Forecast) -> list[str]:
     if kind == "unknown" and firing:
         return []
-    cost, quota = forecast.cost, forecast.quota
     sentences = []
-    for name, estimate, least, limit, show in (
-        ("Time", cost.time_seconds, cost.least_seconds, quota.time_seconds, format_duration),
-        ("Memory", cost.memory_bytes, cost.least_bytes, quota.memory_bytes, format_size),
-    ):
-        if limit is None:
+    for resource in LIMITED:
+        if (limit := forecast.quota.get(resource)) is None:
             continue
+        estimate, least = forecast.cost.of(resource), forecast.cost.at_least(resource)
+        name, show = resource.capitalize(), resource.spell
         if estimate and estimate.expected >= least:
             predicted = f"{show(estimate.expected)} predicted (up to {show(estimate.high)})"
         else:

@@ -6,17 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from whitebox_daemon.daemon.cycle.watch import Watch, WorkloadState
-from whitebox_daemon.daemon.state import stored
 from whitebox_daemon.daemon.state.doubts import no_forecast
 from whitebox_daemon.daemon.state.rounds import with_shapes, with_trials
-from whitebox_daemon.evidence.scope import fingerprint
+from whitebox_daemon.evidence.scope import retrain_scope, trials_scope
 from whitebox_daemon.execution.job_files import changed_file
-from whitebox_daemon.forecast import forecast
+from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.forecast.growth.future_shape import changes
 from whitebox_daemon.history.database import HistoryError
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.records import WorkloadRecord, storable
-from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.forecast import Forecast, Inputs, RealRun
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import JobFile
 from whitebox_daemon.values.workload import Workload
@@ -70,12 +69,13 @@ def _updated(
     obstacle: Callable[[], str | None],
     now: float,
 ) -> WorkloadState:
-    table, evidence = watch.state.table, stored.evidence_for(workload, state.round)
+    table, evidence = watch.state.table, state.evidence
     changed = first_changed(evidence.job_files) if evidence else None
-    doubt = state.round.setback if state.round and evidence else None
-    if not evidence or evidence.fingerprint != fingerprint(workload):
+    doubt = state.round.setback if state.round else None
+    if not evidence or evidence.scope.machine != trials_scope(workload).machine:
         doubt = doubt or _why_no_trials(watch.attempts[workload.name].stopped, obstacle())
-    record = state.record or WorkloadRecord("", no_forecast(workload, shape, now, ""))
+    scope = retrain_scope(workload, table.source)
+    record = state.record or WorkloadRecord(scope, no_forecast(workload, shape, now, ""))
     record = replace(record, doubt=doubt if shape.ratings else None, changed_file=changed)
 
     inputs = shape, evidence, _mark(state.runs), changed
@@ -87,17 +87,8 @@ def _updated(
             runs = with_trials(runs, workload, changes(shapes(), shape, now), evidence, changed)
         state = replace(state, runs=runs)
         try:
-            forecast = storable(
-                forecast.forecast(
-                    workload,
-                    shape,
-                    evidence,
-                    now,
-                    shapes=shapes(),
-                    real_runs=runs,
-                    exported=table.exported,
-                )
-            )
+            known = Inputs(workload, shape, evidence, shapes(), runs, table.exported)
+            forecast = storable(make_forecast(known, now))
         except HistoryError:
             raise
         except Exception as error:
@@ -110,7 +101,8 @@ def _updated(
         last_run_id, run_count = _mark(runs)
         record = replace(
             record,
-            basis=stored.basis_of(workload, table.source),
+            scope=scope,
+            schedule=workload.schedule,
             forecast=forecast,
             last_run_id=last_run_id,
             run_count=run_count,

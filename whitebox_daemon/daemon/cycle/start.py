@@ -7,6 +7,7 @@ from whitebox_daemon.daemon.cycle import alerts
 from whitebox_daemon.daemon.cycle.shared import Shared
 from whitebox_daemon.daemon.cycle.watch import Watch, load_watch
 from whitebox_daemon.daemon.state import private, stored
+from whitebox_daemon.evidence.scope import retrain_scope
 from whitebox_daemon.execution.environment import withhold
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.store import Writer
@@ -56,14 +57,16 @@ def _follow_workloads(history: Writer, config: Config) -> None:
         history.move_runs(runs, name)
     known = history.workload_names()
     newcomers = {
-        stored.basis_of(workload, stored.source_of(config.tables[workload.table])): name
+        name: retrain_scope(workload, stored.source_of(config.tables[workload.table]))
         for name, workload in config.workloads.items()
         if name not in known
     }
     for old in known:
-        record = None if old in config.workloads else history.workload(old)
-        if record and record.basis in newcomers:
-            history.rename_workload(old, newcomers.pop(record.basis))
+        if old not in config.workloads and (record := history.workload(old)):
+            heirs = (name for name, new in newcomers.items() if record.scope.is_same_retrain(new))
+            if heir := next(heirs, None):
+                history.rename_workload(old, heir)
+                del newcomers[heir]
 
 
 def _forget_the_unconfigured(history: Writer, config: Config, now: float) -> None:

@@ -9,15 +9,14 @@ from dataclasses import replace
 from whitebox_daemon.daemon.cycle.counting import poll_and_count
 from whitebox_daemon.daemon.cycle.forecasting import first_changed
 from whitebox_daemon.daemon.cycle.watch import Watch
-from whitebox_daemon.daemon.state import stored
-from whitebox_daemon.daemon.state.rounds import next_round, with_job
+from whitebox_daemon.daemon.state.rounds import next_round, with_scope
 from whitebox_daemon.daemon.table_process.client import TableProcess
 from whitebox_daemon.daemon.table_process.work import TableWork
 from whitebox_daemon.evidence.gather import is_outgrown
-from whitebox_daemon.evidence.scope import fingerprint
+from whitebox_daemon.evidence.scope import trials_scope
 from whitebox_daemon.history.database import HistoryError
-from whitebox_daemon.history.records import digest
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
@@ -67,14 +66,14 @@ def _wants_trials(watch: Watch, workload: Workload) -> bool:
         return True
     if attempts.retry.holds(now) and not first_changed(attempts.job_files):
         return False
-    evidence = stored.evidence_for(workload, state.round)
+    evidence = state.evidence
     if not (state.round and evidence) or state.record.doubt or state.record.changed_file:
         return True
     moved = (table.shape, workload.quota) != (evidence.table_shape, evidence.quota)
     return (
         _fell_short(evidence)
         or state.record.forecast.verdict == "unknown"
-        or state.round.plan != digest(workload.trials)
+        or evidence.scope.plan != trials_scope(workload).plan
         or abs(now - state.round.finished_seconds) >= watch.shared.config.refit_every_seconds
         or (moved and is_outgrown(evidence, workload, table.shape))
     )
@@ -101,7 +100,7 @@ def _run_round(watch: Watch, process: TableProcess, workload: Workload) -> None:
         )
     except WhiteboxError as error:
         failure = f"Its trials failed: {error}"
-        result = Evidence(fingerprint(workload), shape, (), error=failure, params=workload.params)
+        result = Evidence(Scope(), shape, (), error=failure, params=workload.params)
         # The table may have been rewritten under its sampler, so the next round counts anew.
         process.close()
     seconds, now = time.monotonic() - started, shared.clock()
@@ -123,10 +122,10 @@ def _take_in(
         log.info("%s: trials stopped: %s", workload.name, result)
         attempts.stopped, attempts.job_files, succeeded = result, (), False
     else:
-        before = stored.evidence_for(workload, state.round)
+        before = state.evidence
         unchanged = before if before and not first_changed(before.job_files) else None
-        result = with_job(workload, result, unchanged)
-        latest = next_round(workload, watch.state.table.source, state.round, result, now)
+        result = with_scope(workload, watch.state.table.source, result, unchanged)
+        latest = next_round(workload, state.round, result, now)
         if failure := latest.setback or result.error:
             log.warning("%s: %s", workload.name, failure)
         record = replace(

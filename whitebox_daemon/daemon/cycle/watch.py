@@ -8,14 +8,15 @@ from whitebox_daemon.daemon.backoff import Backoff
 from whitebox_daemon.daemon.cycle import alerts
 from whitebox_daemon.daemon.cycle.shared import Shared
 from whitebox_daemon.daemon.state import stored
-from whitebox_daemon.daemon.state.current import standing_record
+from whitebox_daemon.daemon.state.current import stored_forecast
 from whitebox_daemon.daemon.state.doubts import no_forecast, status_of
+from whitebox_daemon.evidence.scope import retrain_scope
 from whitebox_daemon.history.reader import Reader
 from whitebox_daemon.history.records import Round, Standing, TableRecord, WorkloadRecord
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.status import Alert, AlertKind, TableStatus, WorkloadStatus
 from whitebox_daemon.values.table import DatedShape
-from whitebox_daemon.values.trial import JobFile
+from whitebox_daemon.values.trial import Evidence, JobFile
 from whitebox_daemon.values.workload import Workload
 
 CLEARING_POLLS = 5
@@ -34,6 +35,10 @@ class WorkloadState:
     alerts: Mapping[AlertKind, Standing | None]
     refit: int = 0
     """The last request for new trials that has been met."""
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return self.round.evidence if self.round else None
 
 
 @dataclass(frozen=True)
@@ -119,10 +124,10 @@ def _record(
 ) -> WorkloadRecord | None:
     """The stored one, as it can be served until the first pass has forecast again."""
     record, now = history.workload(workload.name), shared.clock()
-    if record and record.basis != stored.basis_of(workload, table.source):
+    if record and not record.scope.is_same_retrain(retrain_scope(workload, table.source)):
         pending = no_forecast(workload, None, now, "The forecast has yet to be made again.")
         return replace(record, forecast=pending, doubt=None)
-    return standing_record(shared.config, workload, table, now)
+    return stored_forecast(history, shared.config, workload, table).made_current(now)
 
 
 def load_watch(shared: Shared, name: str, history: Reader) -> Watch:

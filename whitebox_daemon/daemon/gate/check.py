@@ -11,7 +11,7 @@ from threading import Event
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.gate.protocol import Question, Sighting, ask_daemon
 from whitebox_daemon.daemon.state import stored
-from whitebox_daemon.daemon.state.current import standing_record
+from whitebox_daemon.daemon.state.current import stored_forecast
 from whitebox_daemon.daemon.state.doubts import status_of
 from whitebox_daemon.execution.job_files import changed_file
 from whitebox_daemon.forecast.verdict import doubted
@@ -42,11 +42,12 @@ def gate_forecast(config: Config, name: str, wait_seconds: float) -> Forecast:
     # The daemon may have stored a count meanwhile.
     with reading(config.state_dir) as history:
         table = stored.stored_table(history, config, workload.table)
+        if seen and (seen.shape or seen.table_error):
+            status = replace(table.status, shape=seen.shape or table.status.shape)
+            table = replace(table, status=replace(status, error=seen.table_error))
+        found = stored_forecast(history, config, workload, table)
     now = time.time()
-    if seen and (seen.shape or seen.table_error):
-        shape = seen.shape or table.status.shape
-        table = replace(table, status=replace(table.status, shape=shape, error=seen.table_error))
-    record = standing_record(config, workload, table, now)
+    record = found.made_current(now)
     if record and seen:
         record = replace(record, changed_file=seen.changed_file)
         if is_live(config.tables[workload.table]):
@@ -136,16 +137,9 @@ def _after_growth(
         return record
     from whitebox_daemon.forecast.forecast import forecast_since_count
 
-    inputs = stored.read_inputs(config, workload.name)
-    assert inputs.shape
-    forecast = forecast_since_count(
-        workload,
-        inputs.shape,
-        stored.evidence_for(workload, inputs.round),
-        now,
-        counted_seconds=min(table.status.checked_seconds or now, now),
-        size_factor=factor,
-        shapes=inputs.shapes,
-        real_runs=inputs.real_runs,
-    )
+    assert table.status.shape
+    with reading(config.state_dir) as history:
+        inputs = stored.inputs_of(history, config, workload, table.status.shape)
+    counted = min(table.status.checked_seconds or now, now)
+    forecast = forecast_since_count(inputs, now, counted_seconds=counted, size_factor=factor)
     return replace(record, forecast=forecast)

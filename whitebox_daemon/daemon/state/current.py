@@ -6,76 +6,71 @@ forecast is then made again from the stored trials.
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.state import stored
 from whitebox_daemon.daemon.state.doubts import OTHER_SETTINGS, status_of
+from whitebox_daemon.evidence.scope import retrain_scope
 from whitebox_daemon.execution.job_files import changed_file
-from whitebox_daemon.history.reader import reading
+from whitebox_daemon.history.reader import Reader, reading
 from whitebox_daemon.history.records import TableRecord, WorkloadRecord
-from whitebox_daemon.values.forecast import Forecast
-from whitebox_daemon.values.status import Snapshot, WorkloadStatus
-from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.forecast import Inputs
+from whitebox_daemon.values.status import Snapshot
 from whitebox_daemon.values.workload import Workload
+
+
+class StoredForecast(NamedTuple):
+    record: WorkloadRecord | None
+    behind: Inputs | None = None
+    """What to forecast from, where the record's forecast is behind."""
+
+    def made_current(self, now: float) -> WorkloadRecord | None:
+        """Call it after reading, since the daemon can't commit while the history is open."""
+        if not (self.record and self.behind):
+            return self.record
+        from whitebox_daemon.forecast.forecast import make_forecast
+
+        return replace(self.record, forecast=make_forecast(self.behind, now))
+
+
+def stored_forecast(
+    history: Reader, config: Config, workload: Workload, table: TableRecord
+) -> StoredForecast:
+    """For the table in the shape that `table` gives."""
+    record, shape = history.workload(workload.name), table.status.shape
+    if record is None or shape is None:
+        return StoredForecast(None)
+    forecast, runs = record.forecast, (record.last_run_id, record.run_count)
+    made_from = forecast.shape, forecast.quota, record.schedule, runs
+    if not record.scope.is_same_retrain(retrain_scope(workload, table.source)):
+        record = replace(record, doubt=OTHER_SETTINGS, changed_file=None)
+    elif made_from == (shape, workload.quota, workload.schedule, history.run_mark(workload.name)):
+        return StoredForecast(record)
+    return StoredForecast(record, stored.inputs_of(history, config, workload, shape))
 
 
 def read_snapshot(config: Config, now: float) -> Snapshot:
     """Every workload's standing forecast, without its trials and real runs."""
     with reading(config.state_dir) as history:
         tables = {name: stored.stored_table(history, config, name) for name in config.tables}
-    workloads = {
-        name: _status(config, workload, tables[workload.table], now)
-        for name, workload in config.workloads.items()
-    }
+        found = [
+            (
+                each,
+                stored_forecast(history, config, each, tables[each.table]),
+                history.job_files(name),
+            )
+            for name, each in config.workloads.items()
+        ]
+    workloads = {}
+    for workload, forecast, files in found:
+        if record := forecast.made_current(now):
+            # What this user may not look at, the daemon has looked at.
+            with suppress(PermissionError):
+                record = replace(record, changed_file=changed_file(files))
+        table = tables[workload.table].status
+        workloads[workload.name] = status_of(
+            workload, table, record, now, config.stale_after_seconds
+        )
     statuses = {name: record.status for name, record in tables.items()}
     return Snapshot(statuses, workloads, config.stale_after_seconds)
-
-
-def read_status(config: Config, name: str, now: float) -> tuple[WorkloadStatus, TableRecord]:
-    workload = config.workload(name)
-    with reading(config.state_dir) as history:
-        table = stored.stored_table(history, config, workload.table)
-    return _status(config, workload, table, now), table
-
-
-def standing_record(
-    config: Config, workload: Workload, table: TableRecord, now: float
-) -> WorkloadRecord | None:
-    """For the table in the shape that `table` gives."""
-    with reading(config.state_dir) as history:
-        record, shape = history.workload(workload.name), table.status.shape
-        if record is None or shape is None:
-            return None
-        if record.basis != stored.basis_of(workload, table.source):
-            record = replace(record, doubt=OTHER_SETTINGS, changed_file=None)
-        elif stored.is_up_to_date(history, record, workload, shape):
-            return record
-        elif record.forecast.shape == shape and not record.forecast.cost.is_predicted:
-            # Format 1 kept no `doubt` beside trials that the daemon had found outdated.
-            record = replace(record, doubt=record.doubt or record.forecast.reason)
-        inputs = stored.inputs_of(history, config, workload)
-    return replace(record, forecast=_forecast(inputs, shape, now))
-
-
-def _forecast(inputs: stored.Inputs, shape: Shape, now: float) -> Forecast:
-    from whitebox_daemon.forecast.forecast import forecast
-
-    return forecast(
-        inputs.workload,
-        shape,
-        stored.evidence_for(inputs.workload, inputs.round),
-        now,
-        shapes=inputs.shapes,
-        real_runs=inputs.real_runs,
-        exported=inputs.exported,
-    )
-
-
-def _status(config: Config, workload: Workload, table: TableRecord, now: float) -> WorkloadStatus:
-    if record := standing_record(config, workload, table, now):
-        with reading(config.state_dir) as history:
-            files = history.job_files(workload.name)
-        # What this user may not look at, the daemon has looked at.
-        with suppress(PermissionError):
-            record = replace(record, changed_file=changed_file(files))
-    return status_of(workload, table.status, record, now, config.stale_after_seconds)

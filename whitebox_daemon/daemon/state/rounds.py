@@ -3,39 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from whitebox_daemon.daemon.state import stored
+from whitebox_daemon.evidence.scope import trials_scope
 from whitebox_daemon.forecast.correction.weighing import shape_of
 from whitebox_daemon.forecast.verdict import judge
-from whitebox_daemon.history.records import Round, digest, storable
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.history.records import Round, storable
+from whitebox_daemon.methods import predict
+from whitebox_daemon.values.digest import digest
 from whitebox_daemon.values.forecast import RealRun
-from whitebox_daemon.values.resources import GAUGES
+from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
 
-def with_job(workload: Workload, new: Evidence, unchanged: Evidence | None) -> Evidence:
+def with_scope(
+    workload: Workload, source: str, new: Evidence, unchanged: Evidence | None
+) -> Evidence:
     """`unchanged` is the round before, if none of its files has changed.
 
     Two rounds of one job needn't read the very same files, so the version is then carried over.
     Whitebox's own libraries are no part of anybody's job.
     """
-    if not (workload.script or workload.python):
-        return replace(new, job="built in")
-    digests = sorted({each.digest for each in new.job_files})
-    return replace(new, job=(unchanged and unchanged.job) or (digest(digests) if digests else ""))
+    code: str | None = "built in"
+    if workload.script or workload.python:
+        digests = sorted({each.digest for each in new.job_files})
+        code = (unchanged and unchanged.scope.code) or (digest(digests) if digests else None)
+    return replace(new, scope=replace(trials_scope(workload, source), code=code))
 
 
-def next_round(
-    workload: Workload, source: str, before: Round | None, new: Evidence, now: float
-) -> Round:
+def next_round(workload: Workload, before: Round | None, new: Evidence, now: float) -> Round:
     """Trials that give no verdict never replace those that gave one, so an `over` stays."""
-    setback, earlier = _setback(workload, new), stored.evidence_for(workload, before)
-    if setback and before and earlier and not _setback(workload, earlier):
+    setback = _setback(workload, new)
+    if setback and before and not _setback(workload, before.evidence):
         return replace(before, setback=setback)
-    recipe, plan = stored.recipe_of(workload, source), digest(workload.trials)
-    return Round(recipe, plan, storable(new), now, workload.definition, setback)
+    return Round(storable(new), now, setback)
 
 
 def _setback(workload: Workload, evidence: Evidence) -> str | None:
@@ -47,7 +48,7 @@ def with_shapes(runs: Sequence[RealRun], shape: Shape, checked: float) -> tuple[
     """A run on a table that hadn't been counted gets the first count after its start."""
     return tuple(
         replace(run, shape=shape, uncounted=False)
-        if run.uncounted and checked > run.finished_seconds - (run.wall_seconds or 0)
+        if run.uncounted and checked > run.finished_seconds - (run.used.get(TIME) or 0)
         else run
         for run in runs
     )
@@ -67,16 +68,11 @@ def with_trials(
     definition = workload.definition
 
     def labelled(run: RealRun) -> RealRun:
-        job = run.job or (None if changed_file else evidence.job)
-        if (
-            run.modelled
-            or run.uncounted
-            or not job
-            or (run.definition, job) != (definition, evidence.job)
-        ):
+        code = run.scope.code or (None if changed_file else evidence.scope.code)
+        is_tried = (run.scope.definition, code) == (definition, evidence.scope.code)
+        if run.modelled or run.uncounted or not (code and is_tried):
             return run
         cost = predict(workload, shape_of(run, history), evidence)
-        modelled = {gauge.name: each for gauge in GAUGES if (each := gauge.estimate(cost))}
-        return replace(run, job=job, modelled=modelled)
+        return replace(run, scope=replace(run.scope, code=code), modelled=cost.limited)
 
     return tuple(map(labelled, runs))

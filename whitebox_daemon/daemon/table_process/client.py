@@ -86,7 +86,7 @@ class TableProcess:
         with theirs:
             # In its own session, it is left to clean up when our whole group is signalled.
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno()), scratch],
+                [sys.executable, "-P", "-m", f"{__package__}.main", str(theirs.fileno()), scratch],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

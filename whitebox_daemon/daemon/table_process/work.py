@@ -1,4 +1,4 @@
-"""What the process in `child` can do with its table."""
+"""What a table's process can do with its table."""
 
 import time
 from contextlib import ExitStack
@@ -51,7 +51,6 @@ class TableWork:
     ) -> Evidence | str:
         """A round of trials on the table as last scanned, or what it had to give way to."""
         from whitebox_daemon.evidence.gather import gather_evidence
-        from whitebox_daemon.methods.built_in.bounds import predict
         from whitebox_daemon.methods.runner import Interrupted
 
         deadline = time.monotonic() + seconds
@@ -69,7 +68,6 @@ class TableWork:
                 self._shape,
                 self._sampler,
                 self._scratch,
-                predict=predict,
                 interrupted=interrupted,
             )
         except Interrupted as reason:

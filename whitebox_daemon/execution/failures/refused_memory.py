@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from whitebox_daemon.execution.memory.host import total_bytes
+from whitebox_daemon.values.resources import MEMORY
 from whitebox_daemon.values.trial import Trial
 from whitebox_daemon.values.units import format_size, parse_size
 
@@ -43,7 +44,8 @@ def as_out_of_memory(trial: Trial, cap_bytes: int) -> Trial:
     size_bytes = parse_size(match[1].replace(",", "")) if match else 0
     if size_bytes <= cap_bytes:
         return trial
-    return replace(trial, outcome="out_of_memory", peak_bytes=max(size_bytes, trial.peak_bytes))
+    used = {**trial.used, MEMORY: max(size_bytes, trial.peak_bytes)}
+    return replace(trial, outcome="out_of_memory", used=used)
 
 
 def _has_no_limit() -> bool:

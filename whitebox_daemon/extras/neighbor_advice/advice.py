@@ -10,6 +10,7 @@ from whitebox_daemon.values.neighbors import (
     NeighborAdvice,
     NeighborStudy,
 )
+from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.units import format_duration
@@ -88,8 +89,8 @@ def advice_for(
     """For an ItemKNN workload that isn't safely inside its time quota."""
     study, quota, time = (
         evidence and evidence.neighbors,
-        workload.quota.time_seconds,
-        cost.time_seconds,
+        workload.quota.get(TIME),
+        cost.of(TIME),
     )
     if not (evidence and study and quota and time) or time.high <= quota:
         return None
@@ -97,7 +98,7 @@ def advice_for(
     settings, studied = algorithm.settings(workload.params), algorithm.settings(evidence.params)
     if any(settings[name] != studied[name] for name in ("k", "binary")):
         return None
-    fit = next((each.time_seconds for each in cost.phases if each.name == "fit"), None)
+    fit = next((each.of(TIME) for each in cost.phases if each.name == "fit"), None)
     # A model that doesn't tell its phases apart has only the study to go by.
     fit_seconds = fit.high if fit else min(time.high, exact_seconds(study, shape) * workload.fits)
     is_exact = settings["method"] == "exact"

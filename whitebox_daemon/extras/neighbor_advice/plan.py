@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.values.neighbors import NeighborStudy
+from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Trial
 
@@ -36,7 +37,7 @@ def study_if_over(runner: Runner, trials: Sequence[Trial]) -> NeighborStudy | No
     workload = runner.workload
     if workload.algorithm != ALGORITHM:
         return None
-    time, quota = runner.foresee(trials).time_seconds, workload.quota.time_seconds
+    time, quota = runner.foresee(trials).of(TIME), workload.quota.get(TIME)
     if time is None or quota is None or _NEAR_QUOTA * time.high <= quota:
         # Only the quota spared the study, so another quota needs another round.
         runner.plain_verdict = True

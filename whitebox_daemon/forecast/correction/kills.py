@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from whitebox_daemon.forecast.correction.weighing import AS_MUCH, Weighed, has_as_much
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import RealRun
-from whitebox_daemon.values.resources import GAUGES, Gauge
+from whitebox_daemon.values.resources import LIMITED, Amounts, Resource
 from whitebox_daemon.values.table import Shape
-from whitebox_daemon.values.workload import Quota, Workload
+from whitebox_daemon.values.workload import Workload
 
 HEADROOM = 1.25
 """Over what a killed run got. Nobody knows how much more it needed, but the advice has to move."""
@@ -18,24 +18,24 @@ _FAR_UNDER = 0.5
 """A retrain that was killed under this share of a limit wasn't killed by that limit."""
 
 
-def _reached_limit(gauge: Gauge, run: RealRun, quota: Quota) -> bool:
-    limit, used = gauge.limit(run.quota or quota), gauge.used(run)
+def _reached_limit(resource: Resource, run: RealRun, quota: Amounts) -> bool:
+    limit, used = (run.quota or quota).get(resource), run.used.get(resource)
     if limit is None:
         return False
-    return used >= _AT_LIMIT * limit if used else run.outcome == gauge.kill_outcome
+    return used >= _AT_LIMIT * limit if used else run.outcome == resource.traits.kill_outcome
 
 
-def _ran_out_of(gauge: Gauge, run: RealRun, quota: Quota) -> bool:
+def _ran_out_of(resource: Resource, run: RealRun, quota: Amounts) -> bool:
     if run.outcome == "killed":
-        return _reached_limit(gauge, run, quota)
-    return run.outcome == gauge.kill_outcome
+        return _reached_limit(resource, run, quota)
+    return run.outcome == resource.traits.kill_outcome
 
 
-def _least_needed(gauge: Gauge, run: RealRun, quota: Quota) -> float:
+def _least_needed(resource: Resource, run: RealRun, quota: Amounts) -> float:
     """0 when the run tells nothing."""
-    used = gauge.used(run) or 0.0
-    if _ran_out_of(gauge, run, quota) and _reached_limit(gauge, run, quota):
-        return max(used, (gauge.limit(run.quota or quota) or 0.0) * (1 + 1e-6))
+    used = run.used.get(resource) or 0.0
+    if _ran_out_of(resource, run, quota) and _reached_limit(resource, run, quota):
+        return max(used, ((run.quota or quota).get(resource) or 0.0) * (1 + 1e-6))
     return used
 
 
@@ -64,37 +64,37 @@ class Floor:
 
 
 def standing_floors(
-    gauge: Gauge,
+    resource: Resource,
     unfinished: Sequence[Weighed],
     successes: Sequence[Weighed],
-    quota: Quota,
+    quota: Amounts,
 ) -> list[Floor]:
     """Those that no later success, at least as costly, has answered. Each cost is the model's."""
     floors = []
     for run, cost, _ in unfinished:
         later = [each for each in successes if each.run.finished_seconds > run.finished_seconds]
         modelled = None
-        if estimate := gauge.estimate(cost):
+        if estimate := cost.of(resource):
             modelled = estimate.expected
-            costs = filter(None, (gauge.estimate(each.cost) for each in later))
+            costs = filter(None, (each.cost.of(resource) for each in later))
             answered = any(each.expected >= AS_MUCH * modelled for each in costs)
         else:
             answered = any(has_as_much(each.run.shape, run) for each in later)
-        if (least := _least_needed(gauge, run, quota)) and not answered:
-            ran_out = _ran_out_of(gauge, run, quota)
+        if (least := _least_needed(resource, run, quota)) and not answered:
+            ran_out = _ran_out_of(resource, run, quota)
             floors.append(Floor(run, least, ran_out, modelled, bool(later)))
     return floors
 
 
 @dataclass(frozen=True)
-class Bar:
+class BarringKill:
     """A kill that keeps this quota from `fits` on as much data."""
 
     run: RealRun
-    gauge: Gauge
+    resource: Resource
 
 
-def find_bar(workload: Workload, shape: Shape, runs: Sequence[Weighed]) -> Bar | None:
+def barring_kill(workload: Workload, shape: Shape, runs: Sequence[Weighed]) -> BarringKill | None:
     """`runs` are those of this very definition, newest first.
 
     A kill at the limit stands for good. One that may have been stands until a retrain finishes.
@@ -105,21 +105,23 @@ def find_bar(workload: Workload, shape: Shape, runs: Sequence[Weighed]) -> Bar |
             continue
         answered = any(each.whole and has_as_much(each.run.shape, run) for each in runs[:index])
         at_limit = [
-            g for g in GAUGES if _ran_out_of(g, run, quota) and _reached_limit(g, run, quota)
+            g for g in LIMITED if _ran_out_of(g, run, quota) and _reached_limit(g, run, quota)
         ]
-        suspects = [] if answered else [g for g in GAUGES if _may_have_run_out(g, run, quota)]
-        for gauge in at_limit or suspects[:1]:
-            limit, limit_then = gauge.limit(quota), gauge.limit(run.quota or quota)
+        suspects = [] if answered else [g for g in LIMITED if _may_have_run_out(g, run, quota)]
+        for resource in at_limit or suspects[:1]:
+            limit, limit_then = quota.get(resource), (run.quota or quota).get(resource)
             if limit and limit_then and limit <= limit_then:
-                return Bar(run, gauge)
+                return BarringKill(run, resource)
     return None
 
 
-def _may_have_run_out(gauge: Gauge, run: RealRun, quota: Quota) -> bool:
-    is_suspect = run.outcome in ("killed", gauge.kill_outcome) and gauge.limit(run.quota or quota)
-    return bool(is_suspect) and not is_far_under(gauge, run, quota)
+def _may_have_run_out(resource: Resource, run: RealRun, quota: Amounts) -> bool:
+    is_suspect = run.outcome in ("killed", resource.traits.kill_outcome) and (
+        run.quota or quota
+    ).get(resource)
+    return bool(is_suspect) and not is_far_under(resource, run, quota)
 
 
-def is_far_under(gauge: Gauge, run: RealRun, quota: Quota) -> bool:
-    limit, used = gauge.limit(run.quota or quota), gauge.used(run)
+def is_far_under(resource: Resource, run: RealRun, quota: Amounts) -> bool:
+    limit, used = (run.quota or quota).get(resource), run.used.get(resource)
     return bool(limit and used and used < _FAR_UNDER * limit)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from whitebox_daemon.forecast.growth.trend import weighted_median
 from whitebox_daemon.values.cost import Estimate
-from whitebox_daemon.values.resources import Gauge
+from whitebox_daemon.values.resources import Resource
 
 _FADE = 0.7
 """Per later run. One odd run is outvoted, and two in a row set a new level."""
@@ -87,12 +87,12 @@ def _likeness(one: float, other: float) -> float:
 
 
 def fit_anchor(
-    gauge: Gauge, runs: Sequence[Observation], modelled_now: float, first_hand: bool
+    resource: Resource, runs: Sequence[Observation], modelled_now: float, first_hand: bool
 ) -> Anchor:
     """`runs` come newest first."""
     likeness = [_likeness(run.modelled.expected, modelled_now) for run in runs]
     weights = [
-        _FADE**rank / (gauge.noise**2 + (_SIZE_DOUBT * (1 - like)) ** 2)
+        _FADE**rank / (resource.traits.scatter.noise**2 + (_SIZE_DOUBT * (1 - like)) ** 2)
         for rank, like in enumerate(likeness)
     ]
     misses = [run.miss for run in runs]
@@ -101,7 +101,7 @@ def fit_anchor(
     level = weighted_median([*zip(misses, weights, strict=True), (0.0, model_weight)])
     deviations = [abs(miss - level) for miss in misses]
     usual = weighted_median([*zip(deviations, weights, strict=True), (0.0, model_weight)])
-    tolerance = _ODD_SIGMAS * max(gauge.noise, 1.48 * usual)
+    tolerance = _ODD_SIGMAS * max(resource.traits.scatter.noise, 1.48 * usual)
     kept = [index for index, deviation in enumerate(deviations) if deviation <= tolerance]
 
     def mean(values: Sequence[float]) -> float:
@@ -109,16 +109,29 @@ def fit_anchor(
 
     centre = mean(misses)
     variance = mean([(miss - centre) ** 2 for miss in misses]) * len(kept) / max(len(kept) - 1, 1)
-    margin = gauge.sigmas * max(gauge.noise, math.sqrt(variance)) * math.sqrt(1 + 1 / len(kept))
+    margin = (
+        resource.traits.scatter.sigmas
+        * max(resource.traits.scatter.noise, math.sqrt(variance))
+        * math.sqrt(1 + 1 / len(kept))
+    )
     spikes = [centre + (miss - centre) * like for miss, like in zip(misses, likeness, strict=True)]
     # A spike that came twice may come again, even if not lately.
-    covered = max(spikes[: gauge.covered_runs] + sorted(spikes)[-2:-1]) + gauge.noise
+    covered = (
+        max(spikes[: resource.traits.scatter.covered_runs] + sorted(spikes)[-2:-1])
+        + resource.traits.scatter.noise
+    )
     top = max(centre + margin, covered) + math.log(runs[0].rise)
     ratio = Estimate(*map(math.exp, (centre, centre - margin, top)))
 
     # A lone run far below the model may have done no work at all.
     lone = runs[kept[0]]
-    doubtful = len(kept) == 1 and lone.real * (1 + _ODD_SIGMAS * gauge.noise) < lone.modelled.low
-    below = mean([run.real / max(run.modelled.low, 1e-9) for run in runs]) < gauge.trusted_share
+    doubtful = (
+        len(kept) == 1
+        and lone.real * (1 + _ODD_SIGMAS * resource.traits.scatter.noise) < lone.modelled.low
+    )
+    below = (
+        mean([run.real / max(run.modelled.low, 1e-9) for run in runs])
+        < resource.traits.scatter.trusted_share
+    )
     modelled = mean([run.modelled.expected for run in runs])
     return Anchor(modelled, ratio, first_hand and not doubtful, below)

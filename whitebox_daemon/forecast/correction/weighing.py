@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from whitebox_daemon.methods.built_in.bounds import predict
+from whitebox_daemon.methods import predict
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import RealRun
-from whitebox_daemon.values.resources import GAUGES, MEMORY, Gauge
+from whitebox_daemon.values.resources import LIMITED, MEMORY, Resource
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
@@ -37,7 +37,7 @@ def has_as_much(shape: Shape | None, run: RealRun) -> bool:
 
 def is_of_job(run: RealRun, evidence: Evidence | None) -> bool:
     """Where either version is unknown, the job is not known to have changed."""
-    return not (evidence and evidence.job and run.job and run.job != evidence.job)
+    return evidence is None or run.scope.is_same_code(evidence.scope)
 
 
 def weigh(
@@ -52,12 +52,10 @@ def weigh(
     weighed: list[Weighed] = []
     finished: list[RealRun] = []
     for run in sorted(runs, key=lambda run: run.finished_seconds):
-        same = run.definition == definition
-        then = workload if same else replace(workload, params=run.params or {})
+        same = run.scope.definition == definition
+        then = workload if same else _as_it_was(workload, run)
         shape = shape_of(run, history)
-        if not (is_of_job(run, evidence) and shape.ratings):
-            continue
-        if not same and then.definition != run.definition:
+        if not (then and is_of_job(run, evidence) and shape.ratings):
             continue
         run = run if run.shape else replace(run, shape=shape)
         cost = cost_now(shape) if same else predict(then, shape, evidence)
@@ -68,6 +66,13 @@ def weigh(
         finished += [run] if whole and same else []
         weighed.append(Weighed(run, cost, whole))
     return weighed[::-1]
+
+
+def _as_it_was(workload: Workload, run: RealRun) -> Workload | None:
+    """The run's workload, if it differs from today's only in its parameters and its fits."""
+    counts = (run.fits,) if run.fits else (workload.fits, 1)
+    earlier = (replace(workload, params=run.params or {}, fits=fits) for fits in counts)
+    return next((each for each in earlier if each.definition == run.scope.definition), None)
 
 
 def shape_of(run: RealRun, history: Sequence[DatedShape]) -> Shape:
@@ -81,25 +86,27 @@ def shape_of(run: RealRun, history: Sequence[DatedShape]) -> Shape:
 def _is_below_trials(
     run: RealRun, shape: Shape, cost: Cost, workload: Workload, evidence: Evidence | None
 ) -> bool:
-    far_below = [_is_far_below(gauge, run, cost) for gauge in GAUGES]
+    far_below = [_is_far_below(resource, run, cost) for resource in LIMITED]
     if workload.algorithm:
         allocated = algorithms.find(workload.algorithm).allocated_bytes(workload.params, shape)
-        return any(far_below) or (run.peak_bytes or allocated) < allocated
+        return any(far_below) or (run.used.get(MEMORY) or allocated) < allocated
     # A script's law is a guess, which real runs must be able to refute. Its trials are not.
     return all(far_below) or any(
-        used < gauge.share_of_trial * tried
-        for gauge in GAUGES
-        if (used := gauge.used(run))
-        for tried in _tried(gauge, shape, evidence)
+        used < resource.traits.scatter.share_of_trial * tried
+        for resource in LIMITED
+        if (used := run.used.get(resource))
+        for tried in _tried(resource, shape, evidence)
     )
 
 
-def _is_far_below(gauge: Gauge, run: RealRun, cost: Cost) -> bool:
-    used, estimate = gauge.used(run), gauge.estimate(cost)
-    return bool(used and estimate and used < gauge.share_of_forecast * estimate.low)
+def _is_far_below(resource: Resource, run: RealRun, cost: Cost) -> bool:
+    used, estimate = run.used.get(resource), cost.of(resource)
+    return bool(
+        used and estimate and used < resource.traits.scatter.share_of_forecast * estimate.low
+    )
 
 
-def _tried(gauge: Gauge, shape: Shape, evidence: Evidence | None) -> Iterator[float]:
+def _tried(resource: Resource, shape: Shape, evidence: Evidence | None) -> Iterator[float]:
     for trial in evidence.trials if evidence else ():
         tried = trial.shape
         sides = zip(
@@ -108,15 +115,15 @@ def _tried(gauge: Gauge, shape: Shape, evidence: Evidence | None) -> Iterator[fl
             strict=True,
         )
         if trial.outcome != "failed" and all(part <= whole for part, whole in sides):
-            yield gauge.tried(trial)
+            yield trial.used_alone(resource)
 
 
 def _is_below_earlier(run: RealRun, earlier: Sequence[RealRun]) -> bool:
     """It takes two, so that one mistyped figure sets nothing aside."""
     recent = (each for each in earlier[-_EARLIER_RUNS:] if has_as_much(run.shape, each))
-    peaks = [peak for each in recent if (peak := MEMORY.used(each))]
+    peaks = [peak for each in recent if (peak := each.used.get(MEMORY))]
     least = _SHARE_OF_EARLIER_RUNS * statistics.median_low(peaks) if len(peaks) > 1 else 0
-    return (run.peak_bytes or least) < least
+    return (run.used.get(MEMORY) or least) < least
 
 
 def why_set_aside(

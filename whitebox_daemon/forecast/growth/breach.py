@@ -6,7 +6,7 @@ from itertools import pairwise
 from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.growth.future_shape import Growth
 from whitebox_daemon.values.forecast import Breach, CurvePoint
-from whitebox_daemon.values.resources import GAUGES, Gauge
+from whitebox_daemon.values.resources import LIMITED, Resource
 
 _DOUBLINGS = 6
 _SHOWN_PAST_BREACH = 2.0
@@ -21,10 +21,7 @@ def project(model: CorrectedModel, growth: Growth) -> list[CurvePoint]:
     for distance in distances:
         shapes = growth.at(growth.now + distance)
         cost = model.cost_over(shapes)
-        ratings = shapes.expected.ratings
-        points.append(
-            CurvePoint(ratings, cost.time_seconds, cost.memory_bytes, growth.now + distance)
-        )
+        points.append(CurvePoint(shapes.expected.ratings, cost.limited, growth.now + distance))
     return points
 
 
@@ -38,10 +35,10 @@ def _crossing(path: _Path, limit: float) -> float | None:
 
 
 def _breach(
-    gauge: Gauge, model: CorrectedModel, growth: Growth, projection: Sequence[CurvePoint]
+    resource: Resource, model: CorrectedModel, growth: Growth, projection: Sequence[CurvePoint]
 ) -> Breach | None:
-    limit = gauge.limit(model.workload.quota)
-    known = [(p.timestamp_seconds or 0.0, e) for p in projection if (e := getattr(p, gauge.field))]
+    limit = model.workload.quota.get(resource)
+    known = [(p.timestamp_seconds or 0.0, e) for p in projection if (e := p.of(resource))]
     if limit is None or not known or known[0][1].expected > limit:
         return None
     path = [(when, estimate.expected) for when, estimate in known]
@@ -49,18 +46,18 @@ def _breach(
     if when is None:
         return None
     # Costs curve, so one more point is taken where the straight line crosses.
-    if there := gauge.estimate(model.cost(growth.shape_at(when, "expected"))):
+    if there := model.cost(growth.shape_at(when, "expected")).of(resource):
         when = _crossing(sorted([*path, (when, there.expected)]), limit) or when
     earliest = _crossing([(then, estimate.high) for then, estimate in known], limit)
     latest = _crossing([(then, estimate.low) for then, estimate in known], limit)
-    return Breach(gauge.name, when, min(earliest or when, when), latest and max(latest, when))
+    return Breach(resource, when, min(earliest or when, when), latest and max(latest, when))
 
 
 def find_breaches(
     model: CorrectedModel, growth: Growth, projection: Sequence[CurvePoint]
 ) -> tuple[Breach, ...]:
     """Of the quotas that hold today, soonest first."""
-    breaches = filter(None, (_breach(gauge, model, growth, projection) for gauge in GAUGES))
+    breaches = filter(None, (_breach(resource, model, growth, projection) for resource in LIMITED))
     return tuple(sorted(breaches, key=lambda breach: breach.expected_seconds))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from whitebox_daemon.forecast.correction.kills import HEADROOM, Bar
+from whitebox_daemon.forecast.correction.kills import HEADROOM, BarringKill
 from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.growth.scaling import (
     Side,
@@ -18,10 +18,9 @@ from whitebox_daemon.forecast.remedies.limits import round_limits, spell_limits
 from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import Remedy
-from whitebox_daemon.values.resources import GAUGES, MEMORY, TIME, Gauge
+from whitebox_daemon.values.resources import LIMITED, MEMORY, TIME, Amounts, Resource
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.units import format_size
-from whitebox_daemon.values.workload import Quota
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import Algorithm, changed, flatten
 
@@ -37,7 +36,7 @@ _FEWEST_KEPT = 100
 
 
 def _needs(cost: Cost) -> str:
-    highs = (gauge.format(each.high) for gauge in GAUGES if (each := gauge.estimate(cost)))
+    highs = (resource.spell(each.high) for resource in LIMITED if (each := cost.of(resource)))
     return f"at most {' and '.join(highs)}"
 
 
@@ -84,7 +83,7 @@ class _Search:
         yield from self._alternatives(algorithm)
 
     def _alternatives(self, algorithm: Algorithm) -> Iterator[Remedy]:
-        memory_only = Quota(memory_bytes=self.workload.quota.memory_bytes)
+        memory_only = {r: limit for r, limit in self.workload.quota.items() if r is MEMORY}
         short_of_memory = judge(self.model.cost(self.shape), memory_only) in ("over", "at_risk")
         offered: list[dict[str, Any]] = []
         for changes in sorted(algorithm.alternatives(self.workload.params), key=len):
@@ -102,7 +101,7 @@ class _Search:
             )
             if self._fits(cost):
                 yield Remedy("alternative", f"{text}.", params)
-            elif short_of_memory and not cost.time_seconds and judge(cost, memory_only) == "fits":
+            elif short_of_memory and not cost.of(TIME) and judge(cost, memory_only) == "fits":
                 yield Remedy("untried", f"{text}, but its time needs trials of its own.", params)
             else:
                 continue
@@ -174,31 +173,31 @@ def _span_of_newest(grown: Sequence[DatedShape], kept: int) -> str | None:
     return f"{days:,} days" if days > 1 else None
 
 
-def _limit(cost: Cost, quota: Quota, bar: Bar | None) -> Iterator[Remedy]:
-    def wanted(gauge: Gauge) -> float | None:
-        estimate, limit = gauge.estimate(cost), gauge.limit(quota)
+def _limit(cost: Cost, quota: Amounts, kill: BarringKill | None) -> Iterator[Remedy]:
+    def wanted(resource: Resource) -> float | None:
+        estimate, limit = cost.of(resource), quota.get(resource)
         if estimate is None or limit is None:
             return None
-        # One run in twenty outlasts `high`, which is too many to kill.
-        need = estimate.high + (estimate.high - estimate.expected if gauge is TIME else 0)
-        if bar and bar.gauge is gauge:
+        need = estimate.high
+        if not resource.traits.scatter.high_is_safe:
+            # One run in twenty passes `high`, which is too many to kill.
+            need += estimate.high - estimate.expected
+        if kill and kill.resource is resource:
             return max(need, HEADROOM * limit)
         return need if estimate.high > limit else None
 
-    raised = round_limits(wanted(TIME), wanted(MEMORY))
-    new = Quota(
-        raised.time_seconds or quota.time_seconds, raised.memory_bytes or quota.memory_bytes
-    )
+    raised = round_limits({resource: need for resource in LIMITED if (need := wanted(resource))})
+    new = {**quota, **raised}
     if new == quota:
         return
     if (verdict := judge(cost, new)) == "fits":
         yield Remedy("limit", spell_limits(raised), quota=new)
-    elif verdict == "unknown" and not cost.time_seconds:
+    elif verdict == "unknown" and not cost.of(TIME):
         yield Remedy("untried", f"{spell_limits(raised)} Its time isn't known yet.", quota=new)
 
 
 def find_remedies(
-    model: CorrectedModel, shape: Shape, cost: Cost, bar: Bar | None
+    model: CorrectedModel, shape: Shape, cost: Cost, kill: BarringKill | None
 ) -> tuple[Remedy, ...]:
     """`shape` is the largest that the table is likely to have at the retrain."""
     quota = model.workload.quota
@@ -207,4 +206,4 @@ def find_remedies(
         search = _Search(model, shape)
         remedies += *search.parameters(), *search.fits()
         remedies += *search.fewer("users"), *search.fewer("items"), *search.window()
-    return (*remedies, *_limit(cost, quota, bar))
+    return (*remedies, *_limit(cost, quota, kill))

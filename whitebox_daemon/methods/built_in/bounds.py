@@ -1,15 +1,18 @@
-"""The cost of a retrain, by the workload's model."""
+"""What holds for a built-in algorithm under any method: allocations, kills and library limits."""
 
-import importlib
+from collections.abc import Callable
 from dataclasses import astuple, replace
 
 from whitebox_daemon.methods.slices.unit_costs import timed_trials
 from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.resources import CPU, LIMITED, MEMORY, TIME
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.units import format_size
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
+
+Extrapolate = Callable[[Workload, Shape, Evidence], Cost]
 
 
 def _stopped(workload: Workload, shape: Shape, evidence: Evidence | None) -> list[Trial]:
@@ -36,45 +39,42 @@ def _with_lower_bounds(
     fits = [each for trial in stopped for each in trial.measured("unfinished_fit")]
     seconds = [each.wall_seconds - each.waited_seconds for each in fits]
     reason = cost.reason
-    if workload.algorithm and cost.memory_bytes is None:
+    if workload.algorithm and cost.of(MEMORY) is None:
         algorithm = algorithms.find(workload.algorithm)
         sizes.append(allocated := algorithm.allocated_bytes(workload.params, shape))
-        if allocated > (workload.quota.memory_bytes or allocated):
+        if allocated > (workload.quota.get(MEMORY) or allocated):
             largest = max(algorithm.allocations(workload.params, shape))
             reason = f"It allocates {format_size(allocated)}, mostly for {largest.text}."
-    return replace(
-        cost,
-        reason=reason,
-        least_bytes=max([cost.least_bytes, *sizes]),
-        least_seconds=max([cost.least_seconds, *seconds]),
-    )
-
-
-def _by_model(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
-    model = importlib.import_module(f"{__package__}.{workload.method}")
-    cost: Cost = model.predict(workload, shape, evidence)
-    return cost
+    least = {
+        TIME: max([cost.at_least(TIME), *seconds]),
+        MEMORY: max([cost.at_least(MEMORY), *sizes]),
+    }
+    return replace(cost, reason=reason, least={**cost.least, **least})
 
 
 def _low(estimate: Estimate | None) -> float:
     return estimate.low if estimate else 0.0
 
 
-def _outdated(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
+def _outdated(
+    extrapolate: Extrapolate, workload: Workload, shape: Shape, evidence: Evidence
+) -> Cost:
     """Loading has changed, so the trials give lower bounds alone: of the rest, or of all of it."""
     then = evidence.table_shape
     why = "The table's ids, columns or format are no longer like the trials'."
-    cost = _by_model(workload, replace(shape, storage=then.storage), evidence)
+    cost = extrapolate(workload, replace(shape, storage=then.storage), evidence)
     if not cost.phases:
         return Cost(why)
     if shape.is_no_lighter_than(then):
-        return Cost(why, least_seconds=_low(cost.time_seconds), least_bytes=_low(cost.memory_bytes))
+        return Cost(why, least={resource: each.low for resource, each in cost.limited.items()})
     start, _, fit = cost.phases
     allocated = algorithms.find(str(workload.algorithm)).allocated_bytes(workload.params, shape)
     return Cost(
         why,
-        least_seconds=_low(start.time_seconds) + _low(fit.time_seconds),
-        least_bytes=_low(start.memory_bytes) + allocated,
+        least={
+            TIME: _low(start.of(TIME)) + _low(fit.of(TIME)),
+            MEMORY: _low(start.of(MEMORY)) + allocated,
+        },
     )
 
 
@@ -84,32 +84,32 @@ def _raised_to(estimate: Estimate | None, least: float) -> Estimate | None:
     return Estimate(*(max(least, each) for each in astuple(estimate)))
 
 
-def _despite(stopped: Trial, cost: Cost, workload: Workload, evidence: Evidence) -> Cost:
+def _despite(
+    extrapolate: Extrapolate, stopped: Trial, cost: Cost, workload: Workload, evidence: Evidence
+) -> Cost:
     """The earlier trials still count, but not for `fits` if they didn't foresee the kill."""
     tried = replace(workload, params=evidence.params)
     sample = replace(stopped.shape, storage=evidence.table_shape.storage)
     if stopped.outcome == "out_of_memory":
-        took, foreseen = stopped.peak_bytes, _by_model(tried, sample, evidence).memory_bytes
+        took, foreseen = stopped.peak_bytes, extrapolate(tried, sample, evidence).of(MEMORY)
     else:
-        whole = _by_model(tried, evidence.table_shape, evidence).cpu_seconds
+        whole = extrapolate(tried, evidence.table_shape, evidence).of(CPU)
         took, foreseen = round(stopped.cpu_seconds), whole
     is_surprise = foreseen is None or took > foreseen.high
     return replace(
-        cost,
+        cost.with_estimates({r: _raised_to(cost.of(r), cost.at_least(r)) for r in LIMITED}),
         reason=f"{cost.reason} {stopped.setback}.",
-        time_seconds=_raised_to(cost.time_seconds, cost.least_seconds),
-        memory_bytes=_raised_to(cost.memory_bytes, cost.least_bytes),
         unsafe="The stopped trial took more than the smaller ones foretold."
         if is_surprise
         else None,
     )
 
 
-def _from_trials(workload: Workload, shape: Shape, evidence: Evidence | None) -> Cost:
+def _from_trials(
+    extrapolate: Extrapolate, workload: Workload, shape: Shape, evidence: Evidence | None
+) -> Cost:
     if evidence is None:
         return Cost("No trial has run yet.")
-    if workload.script:
-        return _by_model(workload, shape, evidence)
     if evidence.error:
         return Cost(evidence.error)
     if not timed_trials(evidence.trials):
@@ -117,20 +117,17 @@ def _from_trials(workload: Workload, shape: Shape, evidence: Evidence | None) ->
     if evidence.trials[-1].outcome == "failed":
         return Cost(evidence.trials[-1].setback)
     if not shape.has_ids_like(evidence.table_shape):
-        return _outdated(workload, shape, evidence)
-    return _by_model(workload, shape, evidence)
+        return _outdated(extrapolate, workload, shape, evidence)
+    return extrapolate(workload, shape, evidence)
 
 
-def predict(workload: Workload, shape: Shape, evidence: Evidence | None) -> Cost:
-    """For any shape, and for other parameters than the trials' as far as they carry."""
-    if not shape.ratings:
-        return Cost("The table has no ratings.")
-    cost = _from_trials(workload, shape, evidence)
-    if not workload.algorithm:
-        return cost
+def bounded_cost(
+    extrapolate: Extrapolate, workload: Workload, shape: Shape, evidence: Evidence | None
+) -> Cost:
+    cost = _from_trials(extrapolate, workload, shape, evidence)
     cost = _with_lower_bounds(cost, workload, shape, evidence)
-    if limit := algorithms.find(workload.algorithm).limit_passed(workload.params, shape):
+    if limit := algorithms.find(str(workload.algorithm)).limit_passed(workload.params, shape):
         return replace(cost, reason=limit, library_limit=limit)
-    if evidence and cost.memory_bytes and (last := evidence.trials[-1]).outcome != "done":
-        return _despite(last, cost, workload, evidence)
+    if evidence and cost.of(MEMORY) and (last := evidence.trials[-1]).outcome != "done":
+        return _despite(extrapolate, last, cost, workload, evidence)
     return cost

@@ -16,13 +16,14 @@ from typing import NamedTuple
 
 from whitebox_daemon.methods.paper.equations import complexity
 from whitebox_daemon.methods.paper.lines import FEWEST_POINTS, Bayesian, LeastSquares
-from whitebox_daemon.methods.slices import predict
 from whitebox_daemon.methods.slices.memory import reading_peak
+from whitebox_daemon.methods.slices.predict import predict as predict_by_slices
 from whitebox_daemon.methods.slices.unit_costs import unit_costs
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Trial
-from whitebox_daemon.values.workload import Model, Workload
+from whitebox_daemon.values.workload import Workload
 
 TIME_LEVEL = 0.9
 MEMORY_LEVEL = 0.99
@@ -58,7 +59,7 @@ def mebibytes_of(trial: Trial) -> Mebibytes:
 
 
 @functools.lru_cache(maxsize=64)
-def _line(model: Model, xs: tuple[float, ...], ys: tuple[float, ...]) -> LeastSquares:
+def _line(model: str, xs: tuple[float, ...], ys: tuple[float, ...]) -> LeastSquares:
     return (Bayesian if model == "paper-bayes" else LeastSquares)(xs, ys)
 
 
@@ -69,7 +70,7 @@ def _estimate(expected: float, margin: float) -> Estimate:
 
 
 def extrapolate(
-    model: Model, xs: Iterable[float], ys: Iterable[float], x: float, level: float
+    model: str, xs: Iterable[float], ys: Iterable[float], x: float, level: float
 ) -> Estimate:
     line = _line(model, tuple(xs), tuple(ys))
     return _estimate(line.expected(x), line.margin(x, level))
@@ -124,13 +125,16 @@ def as_published(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     costs = unit_costs(evidence.trials, evidence.table_shape.ratings)
     reading = reading_peak(shape, evidence.table_shape, costs)
     memory[1:] = [max(peak, reading, key=lambda each: each.expected) for peak in memory[1:]]
-    phases = tuple(map(Phase, ("start", "load", "fit"), wall, cpu, memory, strict=True))
+    phases = tuple(
+        Phase(name, {TIME: wall[index], CPU: cpu[index], MEMORY: memory[index]})
+        for index, name in enumerate(("start", "load", "fit"))
+    )
     longest = max(range(len(wall)), key=lambda index: wall[index].expected)
     reason = (
         f"{('Starting', 'Loading', 'Fitting')[longest]} takes the longest, by the paper's line "
         f"through {len(done)} samples of up to {max(ratings):,.0f} ratings."
     )
-    return Cost(reason, _total(wall), _total(cpu), memory[-1], phases)
+    return Cost(reason, {TIME: _total(wall), CPU: _total(cpu), MEMORY: memory[-1]}, phases=phases)
 
 
 def _with_high(own: Estimate | None, safe: Estimate | None) -> Estimate | None:
@@ -138,18 +142,13 @@ def _with_high(own: Estimate | None, safe: Estimate | None) -> Estimate | None:
 
 
 def _made_safe[Costs: (Cost, Phase)](own: Costs, safe: Costs) -> Costs:
-    return replace(
-        own,
-        time_seconds=_with_high(own.time_seconds, safe.time_seconds),
-        cpu_seconds=_with_high(own.cpu_seconds, safe.cpu_seconds),
-        memory_bytes=_with_high(own.memory_bytes, safe.memory_bytes),
-    )
+    return replace(own, estimates={r: _with_high(own.of(r), safe.of(r)) for r in own.estimates})
 
 
 def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     cost = as_published(workload, shape, evidence)
-    if cost.memory_bytes is None:
+    if cost.of(MEMORY) is None:
         return cost
-    safe = predict.predict(workload, shape, evidence)
+    safe = predict_by_slices(workload, shape, evidence)
     phases = tuple(map(_made_safe, cost.phases, safe.phases, strict=True))
     return replace(_made_safe(cost, safe), phases=phases)

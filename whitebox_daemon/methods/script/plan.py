@@ -11,10 +11,11 @@ from whitebox_daemon.execution.sandbox.bubblewrap import open_sandbox
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.methods.script.budget import FEWEST_TRIALS, Slot, next_slot
 from whitebox_daemon.methods.script.laws.fit import Fit
-from whitebox_daemon.methods.script.laws.readings import MEMORY, WALL
+from whitebox_daemon.methods.script.laws.readings import READINGS
 from whitebox_daemon.methods.script.laws.terms import as_index, sizes_of
 from whitebox_daemon.methods.script.samples import FIRST_ID_SHARE, Candidates, id_shares_of, limited
 from whitebox_daemon.methods.script.trial import IGNORES_SAMPLE, run_script, takes_sample
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Sample, SampleSpec
 from whitebox_daemon.values.trial import Trial
 
@@ -34,7 +35,9 @@ Run = Callable[[Sample, float], Trial]
 def run_trials(runner: Runner) -> tuple[Trial, ...]:
     """The last trial has `failed` only when the script itself is at fault."""
     if not takes_sample(runner.workload):
-        return (Trial(runner.shape, "failed", 0.0, 0.0, 0, error=IGNORES_SAMPLE),)
+        return (
+            Trial(runner.shape, "failed", {TIME: 0.0, CPU: 0.0, MEMORY: 0}, error=IGNORES_SAMPLE),
+        )
     with open_sandbox(runner.workload, runner.scratch) as sandbox:
         return Round(runner, functools.partial(run_script, runner, sandbox)).run()
 
@@ -73,8 +76,8 @@ class Round:
             return False
         cost, quota = self._runner.foresee(self._trials), self._runner.workload.quota
         costs = [
-            (cost.time_seconds, cost.least_seconds, quota.time_seconds),
-            (cost.memory_bytes, cost.least_bytes, quota.memory_bytes),
+            (cost.of(TIME), cost.at_least(TIME), quota.get(TIME)),
+            (cost.of(MEMORY), cost.at_least(MEMORY), quota.get(MEMORY)),
         ]
         needed = [each for each in costs if each[2]] or costs
         is_over = any(
@@ -89,15 +92,15 @@ class Round:
         ids = {(shape.largest_user_id, shape.largest_item_id) for shape in killed}
         if not ids or (self._table.largest_user_id, self._table.largest_item_id) in ids:
             return
-        if self._runner.foresee(self._trials).memory_bytes is None:
+        if self._runner.foresee(self._trials).of(MEMORY) is None:
             self._try(self._smallest, self._budget or _FIRST_TRIAL_SECONDS)
 
     def _run_to_quota(self) -> None:
         """A trial that was cut short of the time quota may settle the verdict if it runs again."""
         workload = self._runner.workload
-        if not (self._timed_out and workload.quota.time_seconds and self._is_undecided()):
+        if not (self._timed_out and TIME in workload.quota and self._is_undecided()):
             return
-        needed = workload.quota.time_seconds / workload.fits
+        needed = workload.quota[TIME] / workload.fits
         left = (self._budget or LONGEST_SECONDS) - self._runner.spent_seconds
         if needed < left:
             self._try(self._timed_out, min(_PAST_QUOTA * needed + 1, left))
@@ -158,8 +161,8 @@ class Round:
         killed = [trial for trial in self._trials if trial.outcome != "done"]
         if len(killed) + len(self._failures) > _MOST_SETBACKS:
             return False
-        memory = Fit(MEMORY, self._table, self._trials)
-        time = Fit(WALL, self._table, self._trials, memory)
+        memory = Fit(READINGS[MEMORY], self._table, self._trials)
+        time = Fit(READINGS[TIME], self._table, self._trials, memory)
         by_id = any(term.by_id for term in (time.terms if killed else time.law + memory.law))
         if by_id and not self._candidates.limits_ids:
             seed = self._runner.workload.trials.seed

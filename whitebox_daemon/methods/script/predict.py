@@ -1,18 +1,18 @@
 """The cost of the user's own script, by the laws that its trials follow."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from whitebox_daemon.methods.script.laws.after_growth import estimate_after_growth
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.lower_bounds import least_used
-from whitebox_daemon.methods.script.laws.readings import CPU, MEMORY, WALL, Resource
+from whitebox_daemon.methods.script.laws.readings import READINGS, Readings
 from whitebox_daemon.methods.script.laws.terms import sizes_of
 from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.resources import CPU, LIMITED, MEMORY, TIME, Resource
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Trial
-from whitebox_daemon.values.units import format_duration, format_size
 from whitebox_daemon.values.workload import Workload
 
 _FEWEST_TRIALS = 3
@@ -28,8 +28,9 @@ def _fits(table: Shape, trials: tuple[Trial, ...]) -> dict[Resource, Fit]:
     ratings = [trial.shape.ratings for trial in trials if trial.outcome == "done"]
     if len(ratings) < _FEWEST_TRIALS and table.ratings not in ratings:
         return {}
-    memory = Fit(MEMORY, table, trials)
-    return {MEMORY: memory} | {each: Fit(each, table, trials, memory) for each in (WALL, CPU)}
+    memory = Fit(READINGS[MEMORY], table, trials)
+    others = (each for each in READINGS if each is not MEMORY)
+    return {MEMORY: memory} | {each: Fit(READINGS[each], table, trials, memory) for each in others}
 
 
 def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
@@ -39,24 +40,25 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     doubt = evidence.error or _too_little(table, trials, fits, shape)
     shape = _with_old_ids(shape, table)
 
-    def estimate(resource: Resource, factor: int) -> Estimate | None:
-        if doubt or not fits[resource].explains_kills:
-            return None
-        return estimate_after_growth(fits[resource], table, shape).scaled(factor)
-
-    time, memory = estimate(WALL, repeats), estimate(MEMORY, 1)
+    estimates: dict[Resource, Estimate | None] = {}
+    least = {}
+    for resource, readings in READINGS.items():
+        fit, times = fits.get(resource), 1 if readings.is_peak else repeats
+        estimate = None
+        if fit and fit.explains_kills and not doubt:
+            estimate = estimate_after_growth(fit, table, shape).scaled(times)
+        estimates[resource] = estimate
+        if resource in LIMITED:
+            least[resource] = _least(readings, fit, trials, shape, estimate) * times
+    if not estimates[TIME]:
+        estimates[CPU] = None
     reason = doubt or (
-        f"The script's memory {_clause(fits[MEMORY], shape, format_size)}, and its time "
-        f"{_clause(fits[WALL], shape, lambda seconds: format_duration(seconds * repeats))}."
+        f"The script's memory {_clause(fits[MEMORY], shape, MEMORY, 1)}, and its time "
+        f"{_clause(fits[TIME], shape, TIME, repeats)}."
     )
-    return Cost(
-        reason if memory else _naming_gapped_ids(reason, trials, shape),
-        time_seconds=time,
-        cpu_seconds=estimate(CPU, repeats) if time else None,
-        memory_bytes=memory,
-        least_seconds=_least(WALL, fits.get(WALL), trials, shape, time) * repeats,
-        least_bytes=_least(MEMORY, fits.get(MEMORY), trials, shape, memory),
-    )
+    if not estimates[MEMORY]:
+        reason = _naming_gapped_ids(reason, trials, shape)
+    return Cost(reason, estimates, least=least)
 
 
 def _with_old_ids(shape: Shape, table: Shape) -> Shape:
@@ -70,7 +72,7 @@ def _with_old_ids(shape: Shape, table: Shape) -> Shape:
 
 
 def _least(
-    resource: Resource,
+    readings: Readings,
     fit: Fit | None,
     trials: Sequence[Trial],
     shape: Shape,
@@ -78,9 +80,9 @@ def _least(
 ) -> float:
     """A law that gives no estimate, since the round is in doubt, still gives its low end."""
     if not (fit and fit.explains_kills):
-        return least_used(resource, trials, shape)
+        return least_used(readings, trials, shape)
     killed = [trial for trial in trials if trial.outcome != "done"]
-    by_kills = least_used(resource, killed, shape, fit.law)
+    by_kills = least_used(readings, killed, shape, fit.law)
     return by_kills if estimate else max(by_kills, fit.estimate(shape).low)
 
 
@@ -122,10 +124,10 @@ def _naming_gapped_ids(reason: str, trials: Sequence[Trial], shape: Shape) -> st
     )
 
 
-def _clause(fit: Fit, shape: Shape, spell: Callable[[float], str]) -> str:
+def _clause(fit: Fit, shape: Shape, resource: Resource, times: int) -> str:
     if not fit.explains_kills:
         return "is unknown, since a trial that was stopped had cost more than any law foresaw"
     parts = fit.coefficients * fit.shares(sizes_of([shape]))[0]
     if parts.max() <= fit.constant:
-        return f"is mostly the same on any table ({spell(fit.constant)})"
-    return f"follows {fit.terms[int(parts.argmax())].name} ({spell(parts.max())})"
+        return f"is mostly the same on any table ({resource.spell(fit.constant * times)})"
+    return f"follows {fit.terms[int(parts.argmax())].name} ({resource.spell(parts.max() * times)})"

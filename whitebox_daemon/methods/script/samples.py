@@ -128,7 +128,7 @@ class Candidates:
         sizes = Sizes(*(each[indices] for each in self.sizes))
         targets = Sizes(*(np.array(sizes_of([self._table])) * _GROWTHS.T))
         doubt = sum(
-            weight * np.log(fit.doubt_after(fit.shares(sizes), target) + fit.resource.work_share)
+            weight * np.log(fit.doubt_after(fit.shares(sizes), target) + fit.readings.work_share)
             for fit in fits
             for weight, target in zip(_GROWTH_WEIGHTS, fit.shares(targets), strict=True)
         )

@@ -5,13 +5,18 @@ import ctypes
 import itertools
 import os
 import select
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from whitebox_daemon.execution import process
+from whitebox_daemon.execution.environment import trial_environment
 from whitebox_daemon.execution.failures.explain import explain_failure
-from whitebox_daemon.execution.sandbox.bubblewrap import Sandbox, script_folder
+from whitebox_daemon.execution.sandbox.bubblewrap import Sandbox, open_sandbox, script_folder
 from whitebox_daemon.methods.runner import Interrupted, Runner
+from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Sample
 from whitebox_daemon.values.trial import Measure, Trial
 from whitebox_daemon.values.workload import Workload
@@ -91,11 +96,9 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
     return Trial(
         sample.shape,
         "failed" if ignored else finished.outcome,
-        wall_seconds,
-        cpu_seconds,
-        finished.peak_bytes,
-        (whole,),
-        IGNORES_SAMPLE if ignored else explain_failure(runner.workload, finished),
+        {TIME: wall_seconds, CPU: cpu_seconds, MEMORY: finished.peak_bytes},
+        measures=(whole,),
+        error=IGNORES_SAMPLE if ignored else explain_failure(runner.workload, finished),
     )
 
 
@@ -120,3 +123,17 @@ def _launch(
         return running.wait(
             seconds=seconds, memory_bytes=runner.memory_cap_bytes, interrupted=runner.interrupted
         )
+
+
+def check_command(workload: Workload) -> None:
+    assert workload.script and workload.folder
+    program, *words = workload.script.command
+    located = str(workload.folder / program) if "/" in program else program
+    if not shutil.which(located, path=trial_environment(workload.env).get("PATH")):
+        raise WhiteboxError(f"{program} is missing or can't be run; give the program's path")
+    if words and words[0].endswith((".py", ".sh")) and not (workload.folder / words[0]).exists():
+        raise WhiteboxError(f"{workload.folder / words[0]} is missing; give the script's path")
+    if not takes_sample(workload):
+        raise WhiteboxError(f"needs {PLACEHOLDER} where the table's path goes")
+    with tempfile.TemporaryDirectory() as scratch, open_sandbox(workload, Path(scratch)):
+        pass

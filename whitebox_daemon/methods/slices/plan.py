@@ -11,9 +11,9 @@ from whitebox_daemon.methods.built_in import sizing
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.methods.slices import whole_fit_plan
 from whitebox_daemon.values.cost import Cost
+from whitebox_daemon.values.resources import MEMORY, TIME, Amounts
 from whitebox_daemon.values.table import Sample, SampleSpec
 from whitebox_daemon.values.trial import Trial
-from whitebox_daemon.values.workload import Quota
 from whitebox_daemon.worker import algorithms
 
 _PILOT_RATINGS = 60_000
@@ -31,9 +31,9 @@ _WHOLE_MEMORY_FACTOR = 6
 _PATIENCE_SECONDS = 120
 
 
-def _clears(cost: Cost, quota: Quota) -> tuple[bool, bool]:
+def _clears(cost: Cost, quota: Amounts) -> tuple[bool, bool]:
     """Whether the retrain plainly fits, and whether it is plainly over."""
-    pairs = [(cost.time_seconds, quota.time_seconds), (cost.memory_bytes, quota.memory_bytes)]
+    pairs = [(cost.of(TIME), quota.get(TIME)), (cost.of(MEMORY), quota.get(MEMORY))]
     limited = [(estimate, limit) for estimate, limit in pairs if limit is not None]
     fits = all(each and each.high * _PLAIN_FACTOR < limit for each, limit in limited)
     over = any(each and each.low > _PLAIN_FACTOR * limit for each, limit in limited)
@@ -161,9 +161,10 @@ class _Planner:
         cost = runner.foresee(self.trials)
         plainly_fits, plainly_over = _clears(cost, runner.workload.quota)
         runner.plain_verdict = plainly_fits or plainly_over
-        if plainly_over or cost.time_seconds is None or cost.memory_bytes is None:
+        time, memory = cost.of(TIME), cost.of(MEMORY)
+        if plainly_over or time is None or memory is None:
             return
-        retrain_seconds = 0.0 if plainly_fits else cost.time_seconds.expected
+        retrain_seconds = 0.0 if plainly_fits else time.expected
         left = runner.allowance_seconds(retrain_seconds) - runner.spent_seconds
         if runner.workload.trials.budget_seconds:
             # A given budget is a hard limit, so leave room for the plan to be wrong.
@@ -173,7 +174,7 @@ class _Planner:
             left = max(left, runner.allowance_seconds(0) / 2)
         # A pilot touches too little memory to tell what a great deal of it will cost.
         known_bytes = min(runner.memory_cap_bytes, _WHOLE_MEMORY_FACTOR * pilot.peak_bytes)
-        if cost.time_seconds.expected <= left and cost.memory_bytes.high <= known_bytes:
+        if time.expected <= left and memory.high <= known_bytes:
             self.run("whole", SampleSpec(), runner.memory_cap_bytes, left)
             return
         start_seconds = sum(

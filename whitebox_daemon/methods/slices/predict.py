@@ -8,7 +8,8 @@ from typing import NamedTuple
 from whitebox_daemon.methods.slices import memory
 from whitebox_daemon.methods.slices.unit_costs import UnitCosts, unit_costs
 from whitebox_daemon.methods.slices.whole_fit_time import fit_time
-from whitebox_daemon.values.cost import Cost, Estimate, Phase
+from whitebox_daemon.values.cost import Cost, Estimate, Estimates, Phase
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.units import format_duration, format_size
@@ -122,20 +123,19 @@ def _cost(workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
     pieces = _pieces(algorithm, workload, shape, evidence, costs) if is_timed else None
     peaks = memory.peaks(algorithm, workload, shape, evidence, costs)
 
-    def times(*phases: str) -> tuple[Estimate | None, Estimate | None]:
+    def estimates(peak: Estimate | None, *phases: str) -> Estimates:
         if pieces is None:
-            return None, None
+            return {MEMORY: peak}
         wall, cpu = _times([piece for piece in pieces if piece.term.phase in phases], costs)
         if whole_fits and "fit" in phases:
-            return _sum(wall, whole_fits[0]), _sum(cpu, whole_fits[1])
-        return wall, cpu
+            wall, cpu = _sum(wall, whole_fits[0]), _sum(cpu, whole_fits[1])
+        return {TIME: wall, CPU: cpu, MEMORY: peak}
 
     by_phase = {"start": peaks.start, "load": peaks.load, "fit": peaks.fit}
     return Cost(
         _reason(pieces, peaks.largest, costs) + peaks.note,
-        *times(*by_phase),
-        memory_bytes=peaks.fit,
-        phases=tuple(Phase(name, *times(name), peak) for name, peak in by_phase.items()),
+        estimates(peaks.fit, *by_phase),
+        phases=tuple(Phase(name, estimates(peak, name)) for name, peak in by_phase.items()),
     )
 
 
@@ -143,8 +143,7 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     costs = unit_costs(evidence.trials, evidence.table_shape.ratings)
     cost = _cost(workload, shape, evidence, costs)
     split = memory.with_split_ids(shape, costs)
-    if cost.time_seconds and split != shape:
-        worst = _cost(workload, split, evidence, costs).time_seconds or cost.time_seconds
-        high = max(cost.time_seconds.high, worst.high)
-        return replace(cost, time_seconds=replace(cost.time_seconds, high=high))
+    if (time := cost.of(TIME)) and split != shape:
+        worst = _cost(workload, split, evidence, costs).of(TIME) or time
+        return cost.with_estimates({TIME: replace(time, high=max(time.high, worst.high))})
     return cost

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from whitebox_daemon.methods.built_in.sizing import expected_shape, fits_cap
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
+from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Evidence, Trial
 
@@ -29,16 +31,16 @@ def fit_whole(runner: Runner, spec: SampleSpec, *, check: bool) -> Trial:
 
 def _next_share(runner: Runner, trials: list[Trial], share: float) -> float | None:
     budget, last = runner.workload.trials.budget_seconds, trials[-1]
-    time = runner.foresee(trials).time_seconds
+    time = runner.foresee(trials).of(TIME)
     allowed = max(_LEAST_SECONDS, _RETRAIN_SHARE * time.expected if time else 0.0)
     left = (budget or min(allowed, LONGEST_SECONDS)) - runner.spent_seconds
-    evidence = Evidence("", runner.shape, tuple(trials), params=runner.workload.params)
+    evidence = Evidence(Scope(), runner.shape, tuple(trials), params=runner.workload.params)
     once = replace(runner.workload, fits=1)
     for step in _STEPS:
         spec = _spec(runner, share * step)
         cost = runner.predict(once, expected_shape(runner.shape, spec), evidence)
-        seconds = cost.time_seconds.high if cost.time_seconds else last.wall_seconds * step
-        peak = cost.memory_bytes.expected if cost.memory_bytes else 0.0
+        seconds = time.high if (time := cost.of(TIME)) else last.wall_seconds * step
+        peak = memory.expected if (memory := cost.of(MEMORY)) else 0.0
         # A slow start must not leave the forecast to one tiny fit.
         needed = len(trials) < 2 and not budget and step <= _STEPS[-2]
         if (

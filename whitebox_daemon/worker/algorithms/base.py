@@ -124,7 +124,7 @@ class Algorithm(ABC):
     options: Mapping[str, Option]
     """By dotted name."""
     distributions: tuple[str, ...]
-    """The installed packages whose versions are part of the fingerprint."""
+    """The installed packages whose versions make stored trials stale when they change."""
     library: str
     """The module that a retrain's script imports."""
     sliced_versions: tuple[str, ...] | None = None

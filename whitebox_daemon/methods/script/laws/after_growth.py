@@ -24,7 +24,7 @@ def estimate_after_growth(fit: Fit, table: Shape, shape: Shape) -> Estimate:
     common = np.array([not term.rare for term in fit.terms])
     # Any term may have made up the doubt that was left.
     unseen = now.expected + np.minimum(fit.ceilings, then.high - then.expected) * growth
-    if fit.resource.is_peak:
+    if fit.readings.is_peak:
         bounds = np.maximum(unseen, _under_the_peak(fit, then, growth) * common)
     else:
         bounds = unseen * common
@@ -38,7 +38,7 @@ def estimate_after_growth(fit: Fit, table: Shape, shape: Shape) -> Estimate:
 def _under_the_peak(fit: Fit, then: Estimate, growth: Array) -> Array:
     """For each term, the most that a step could need now which never set a trial's peak."""
     rise = float(fit.costs.max()) - fit.start
-    base = 0.0 if rise < max(fit.resource.slack, _FLAT_SHARE * fit.start) else fit.start
+    base = 0.0 if rise < max(fit.readings.slack, _FLAT_SHARE * fit.start) else fit.start
     room = (fit.costs + fit.noise - base)[:, None] / np.maximum(fit.tried, 1e-30)
     peaks: Array = base + np.minimum(room.min(axis=0), then.high - base) * growth
     return peaks

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from whitebox_daemon.methods.script.laws.readings import Resource
+from whitebox_daemon.methods.script.laws.readings import Readings
 from whitebox_daemon.methods.script.laws.terms import Array, Sizes, Term, indexed_sizes, sizes_of
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.table import Shape
@@ -46,26 +46,26 @@ class Fit:
     """
 
     def __init__(
-        self, resource: Resource, table: Shape, trials: Sequence[Trial], like: Fit | None = None
+        self, readings: Readings, table: Shape, trials: Sequence[Trial], like: Fit | None = None
     ) -> None:
-        self.resource = resource
+        self.readings = readings
         whole = indexed_sizes(table)
-        self.terms = [term for term in resource.terms if term.size(whole)[0] > 0]
+        self.terms = [term for term in readings.terms if term.size(whole)[0] > 0]
         self._scale = np.array([term.size(whole)[0] for term in self.terms])
         shares = self.shares(sizes_of(trial.shape for trial in trials))
-        costs = np.array([resource.read(trial) for trial in trials], dtype=float)
+        costs = np.array([readings.read(trial) for trial in trials], dtype=float)
         done = np.array([trial.outcome == "done" for trial in trials])
         self.tried, self._cut_short, self._least = shares[done], shares[~done], costs[~done]
         self.costs = costs[done]
         self.start = float(self.costs.min())
-        doubt = np.array([resource.doubt(trial) for trial in trials])[done]
+        doubt = np.array([readings.doubt(trial) for trial in trials])[done]
         work = self.costs - self.start
         # Unit costs change with size, so a small trial says less of the table than the largest.
-        decades = np.log10((work.max() + resource.floor) / (work + resource.floor))
+        decades = np.log10((work.max() + readings.floor) / (work + readings.floor))
         # All trials within the slack read alike, so together they count as one vague reading.
-        hidden = work < resource.slack / 2
-        doubt = np.hypot(doubt, resource.slack / 2 * np.sqrt(hidden.sum()) * hidden)
-        self.noise = np.hypot(resource.noise(self.start, work * (1 + 2.5 * decades)), doubt)
+        hidden = work < readings.slack / 2
+        doubt = np.hypot(doubt, readings.slack / 2 * np.sqrt(hidden.sum()) * hidden)
+        self.noise = np.hypot(readings.noise(self.start, work * (1 + 2.5 * decades)), doubt)
         self._choose(like.law if like else [])
 
     def shares(self, sizes: Sizes) -> Array:
@@ -88,7 +88,7 @@ class Fit:
         A term that never rose out of the noise explains nothing, since any size would do for it.
         """
         rise = self.coefficients * np.ptp(self.tried, axis=0)
-        seen = rise > max(self.resource.slack, float(self.noise.min()))
+        seen = rise > max(self.readings.slack, float(self.noise.min()))
         shares = np.where(seen, self._cut_short, np.minimum(self._cut_short, self.tried.max(0)))
         return bool(np.all(self._shortfall(self.expected(shares)) < 3))
 
@@ -127,7 +127,7 @@ class Fit:
         covariance = self._covariance[rivals]
         at, rows = _columns(target[None])[0][laws][:, :, None], _columns(samples).T[laws]
         seen = self.expected(samples)
-        noise = self.resource.noise(self.start, np.maximum(seen - self.start, 0))
+        noise = self.readings.noise(self.start, np.maximum(seen - self.start, 0))
         # Each law's least-squares fit, updated by the one new reading.
         pull = covariance @ rows
         variance = np.sum(rows * pull, axis=1) + noise**2
@@ -158,12 +158,12 @@ class Fit:
         # How far beyond the largest trial the cost lies, term by term.
         decades = np.log10(np.maximum(shares / np.maximum(self.tried.max(axis=0), 1e-30), 1))
         distance = float(decades @ (self.coefficients * shares)) / expected
-        widening = 1 + self.resource.margin + self.resource.drift * distance
+        widening = 1 + self.readings.margin + self.readings.drift * distance
         low, high = min(low, expected) / widening, max(high, expected) * widening
-        return Estimate(expected * (1 + self.resource.rise * distance), low, high)
+        return Estimate(expected * (1 + self.readings.rise * distance), low, high)
 
     def _shortfall(self, predicted: Array) -> Array:
-        noise = self.resource.noise(self.start, self._least - self.start)
+        noise = self.readings.noise(self.start, self._least - self.start)
         deviations: Array = np.maximum(self._least - predicted, 0) / noise
         return deviations
 
@@ -213,7 +213,7 @@ class Fit:
         freedom = max(len(self.costs) - int(np.sum(laws[best] >= 0)), 1)
         variance = max(misfit[best] / freedom, 1.0)
         score = misfit / variance + price + unexplained
-        slack = score[sound].min() + self.resource.deviations**2 - score
+        slack = score[sound].min() + self.readings.deviations**2 - score
 
         # Each of the costliest trials in turn is held out, and predicted from the others.
         largest = np.argsort(self.costs)[-_HELD_OUT:]

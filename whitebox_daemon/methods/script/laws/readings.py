@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from whitebox_daemon.methods.script.laws.terms import MEMORY_TERMS, TIME_TERMS, Array, Term
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.trial import Trial
 
 
 @dataclass(frozen=True)
-class Resource:
+class Readings:
     read: Callable[[Trial], float]
     doubt: Callable[[Trial], float]
     """Noise that this one trial is known to carry."""
@@ -36,14 +37,10 @@ class Resource:
         return np.hypot(self.floor + self.start_share * start, self.work_share * work)
 
 
-def _waited(trial: Trial) -> float:
-    return sum(measure.waited_seconds for measure in trial.measures)
-
-
-def _time(read: Callable[[Trial], float]) -> Resource:
-    return Resource(
+def _time(read: Callable[[Trial], float]) -> Readings:
+    return Readings(
         read,
-        lambda trial: 0.1 * _waited(trial),
+        lambda trial: 0.1 * trial.waited_seconds,
         TIME_TERMS,
         floor=0.01,
         start_share=0.06,
@@ -55,9 +52,7 @@ def _time(read: Callable[[Trial], float]) -> Resource:
     )
 
 
-WALL = _time(lambda trial: trial.wall_seconds - _waited(trial))
-CPU = _time(lambda trial: trial.cpu_seconds)
-MEMORY = Resource(
+_MEMORY = Readings(
     lambda trial: trial.peak_bytes,
     lambda trial: 0.0,
     MEMORY_TERMS,
@@ -70,3 +65,8 @@ MEMORY = Resource(
     slack=4 << 20,
     is_peak=True,
 )
+READINGS = {
+    TIME: _time(lambda trial: trial.used_alone(TIME)),
+    CPU: _time(lambda trial: trial.cpu_seconds),
+    MEMORY: _MEMORY,
+}
