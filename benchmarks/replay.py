@@ -207,7 +207,7 @@ def false_fits(played: list[Played], resource: Resource) -> list[bool]:
     """For each night under quotas at the quartiles of the real costs, which the replay crosses."""
     limits = statistics.quantiles([p.run.used.get(resource) for p in played], n=4)
     return [
-        p.forecast(Amounts(**{resource.field: limit})).verdict == "fits"
+        p.forecast({resource: limit}).verdict == "fits"
         for limit in limits
         for p in played
         if p.run.used.get(resource) > limit

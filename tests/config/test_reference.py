@@ -13,6 +13,7 @@ from whitebox_daemon.config.fields import fields_of
 from whitebox_daemon.execution.obstacles import GuardSettings
 from whitebox_daemon.notifiers.settings import KINDS
 from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.resources import LIMITED, Amounts
 from whitebox_daemon.values.workload import Script, Workload
 from whitebox_daemon.web.settings import WebSettings
 
@@ -28,6 +29,8 @@ def fields(*classes):
     for key, field in (pair for settings in classes for pair in fields_of(settings).items()):
         if dataclasses.is_dataclass(field.kind) and not hasattr(field.kind, "parse"):
             found |= {f"{key}.{inner}": each for inner, each in fields(field.kind).items()}
+        elif field.kind == Amounts:
+            found |= {f"{key}.{resource}": field for resource in LIMITED}
         else:
             found[key] = field
     return found

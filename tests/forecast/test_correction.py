@@ -8,6 +8,7 @@ from tests.support.histories import DAY, NOW
 from tests.support.retrains import grown, long_svd
 from whitebox_daemon.values.forecast import RunOutcome
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import DatedShape
 
 
@@ -16,10 +17,10 @@ def svd():
     return long_svd()
 
 
-def multiples(svd, *runs, field="time_seconds", **options):
+def multiples(svd, *runs, resource=TIME, **options):
     """The corrected estimate, in multiples of the model's expected cost."""
-    corrected = getattr(svd.forecast(*runs, **options).cost, field)
-    return corrected.scaled(1 / getattr(svd.forecast(**options).cost, field).expected)
+    corrected = svd.forecast(*runs, **options).cost.of(resource)
+    return corrected.scaled(1 / svd.forecast(**options).cost.of(resource).expected)
 
 
 def nights(svd, *times):
@@ -67,25 +68,25 @@ def test_runs_that_did_no_work_cannot_make_it_fit(svd):
 def test_a_run_that_is_set_aside_lowers_neither_cost_and_may_raise_one(svd):
     client = [svd.run(day, time=0.7, memory=0.05) for day in (1, 2, 3)]
     assert multiples(svd, *client).expected == pytest.approx(1)
-    assert multiples(svd, *client, field="memory_bytes").expected == pytest.approx(1)
+    assert multiples(svd, *client, resource=MEMORY).expected == pytest.approx(1)
     assert multiples(svd, svd.run(1, time=3, memory=0.05)).expected == pytest.approx(3)
 
 
 def test_runs_far_below_the_earlier_ones_are_set_aside(svd):
     runs = [svd.run(day, memory=4 if day > 10 else 1) for day in range(1, 13)]
-    assert multiples(svd, *runs, field="memory_bytes").expected == pytest.approx(4)
+    assert multiples(svd, *runs, resource=MEMORY).expected == pytest.approx(4)
     mistyped = [svd.run(day, memory=400 if day == 9 else 1) for day in range(1, 10)]
-    assert multiples(svd, *mistyped, field="memory_bytes").high < 1.1
+    assert multiples(svd, *mistyped, resource=MEMORY).high < 1.1
 
 
 def test_peaks_that_may_have_been_sampled_never_promise_less_than_the_trials(svd):
-    memory = multiples(svd, *(svd.run(day, memory=0.8) for day in (1, 2, 3)), field="memory_bytes")
+    memory = multiples(svd, *(svd.run(day, memory=0.8) for day in (1, 2, 3)), resource=MEMORY)
     assert memory.expected == pytest.approx(0.8) and memory.high == pytest.approx(1)
 
 
 def test_memory_is_never_promised_below_a_recent_peak(svd):
     runs = [svd.run(5 - night, memory=memory) for night, memory in enumerate([1, 1.3, 1, 1, 1])]
-    memory = multiples(svd, *runs, field="memory_bytes")
+    memory = multiples(svd, *runs, resource=MEMORY)
     assert memory.expected == pytest.approx(1)
     assert memory.high > 1.3
 
@@ -151,7 +152,9 @@ def test_a_small_miss_under_other_parameters_teaches_nothing(svd):
 
 
 def test_runs_of_another_algorithm_are_ignored(svd):
-    assert svd.forecast(svd.run(1, 5, 5, definition="other")).cost == svd.forecast().cost
+    assert (
+        svd.forecast(svd.run(1, 5, 5, scope=Scope(definition="other"))).cost == svd.forecast().cost
+    )
 
 
 def test_a_run_with_no_shape_gets_the_one_that_the_table_had_then(svd):

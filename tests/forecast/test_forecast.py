@@ -97,9 +97,9 @@ def test_what_is_new_counts_from_the_last_success(svd):
 
 def test_the_reason_stays_one_sentence_and_says_that_export_is_not_covered(svd):
     reason = svd.forecast(svd.run(1, 3, outcome="timed_out"), exported=True).reason
-    assert "timed out" in reason and "export" in reason
+    assert "timed out" in reason and "export the table" in reason
     assert reason.endswith(".") and ". " not in reason
-    assert "export" not in svd.forecast().reason
+    assert "export the table" not in svd.forecast().reason
 
 
 def test_the_size_curve_ends_at_the_table(svd):

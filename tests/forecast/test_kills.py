@@ -55,8 +55,8 @@ def test_the_limit_advised_after_a_kill_is_higher_and_clears_it(svd, outcome, ti
     run, before = kill(svd, outcome, time, memory), svd.workload.quota
     (limit,) = (remedy for remedy in svd.forecast(run).remedies if remedy.kind == "limit")
     rises = (
-        limit.quota.get(TIME) / before.of(TIME),
-        limit.quota.get(MEMORY) / before.of(MEMORY),
+        limit.quota.get(TIME) / before[TIME],
+        limit.quota.get(MEMORY) / before[MEMORY],
     )
     assert max(rises) >= 1.25
     assert svd.forecast(run, quota=limit.quota).verdict == "fits"

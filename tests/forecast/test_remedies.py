@@ -33,7 +33,7 @@ def followed(tried, folder, *runs, **changes):
     assert result.verdict == "over"
     for remedy in result.remedies:
         peak_bytes = follow(remedy, tried.frame, tried.workload, folder)["memory_bytes"]
-        assert peak_bytes <= (remedy.quota or result.quota).of(MEMORY), remedy.text
+        assert peak_bytes <= (remedy.quota or result.quota)[MEMORY], remedy.text
     return {remedy.kind: remedy for remedy in reversed(result.remedies)}
 
 
@@ -157,4 +157,4 @@ def test_an_own_script_is_told_its_sizes_and_its_limit(tmp_path):
     assert {remedy.kind for remedy in remedies} >= {"users", "items", "limit"}
     for remedy in remedies:
         peak_kib = int(subprocess.check_output([*command, cut(remedy, dense.frame, tmp_path)]))
-        assert 1024 * peak_kib <= (remedy.quota or workload.quota).of(MEMORY), remedy.text
+        assert 1024 * peak_kib <= (remedy.quota or workload.quota)[MEMORY], remedy.text

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 from tests.support.statuses import alert_for, full_status, shape_of
-from whitebox_daemon.history import database, store
+from whitebox_daemon.history import database, migrations, store
 from whitebox_daemon.history.commands import KEPT_RUNS, record_real_run
 from whitebox_daemon.history.reader import DAY, reading
-from whitebox_daemon.history.records import Standing, WorkloadRecord, digest, storable
+from whitebox_daemon.history.records import Standing, WorkloadRecord, storable
 from whitebox_daemon.values.cost import Estimate
+from whitebox_daemon.values.digest import digest
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
@@ -46,7 +47,8 @@ def test_what_is_stored_reads_back_whole():
         storable(replace(RUN, outcome="exploded"))
 
 
-def test_the_first_format_still_reads_with_fields_missing_or_added(tmp_path):
+@pytest.mark.parametrize("migrated", [False, True])
+def test_the_first_format_still_reads_with_fields_missing_or_added(tmp_path, migrated):
     """Never change these rows: users have them on disk."""
     shape = {
         "users": 2,
@@ -83,17 +85,22 @@ def test_the_first_format_still_reads_with_fields_missing_or_added(tmp_path):
         "alerts": {"alert": alert},
         "real_runs": run,
     }
-    store.prepare(tmp_path)
+    with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as connection, connection:
+        migrations.migrations.apply(
+            migrations.Database(connection), stop_before="scopes_and_refits"
+        )
     for table, document in documents.items():
         execute(
             tmp_path, f"INSERT INTO {table} (name, document) VALUES ('w', '{json.dumps(document)}')"
         )
+    if migrated:
+        store.prepare(tmp_path)
     with reading(tmp_path) as history:
         assert history.table("w").status.shape.ratings == 4
         assert history.workload("w").forecast.cost.of(TIME) == Estimate(2, 1, 3)
         assert history.round("w").evidence.trials[0].peak_bytes == 5
         assert history.standing_alerts()[0].alert.firing
-        assert history.real_runs("w")[0].wall_seconds == 7
+        assert history.real_runs("w")[0].used == {TIME: 7}
 
 
 def test_a_new_option_at_its_default_changes_no_digest():

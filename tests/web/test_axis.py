@@ -1,6 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.web.axis import Axis
 
 
@@ -9,8 +10,8 @@ def labels(unit, *values):
 
 
 def test_ticks_are_round_in_the_units_people_read():
-    assert labels("time", 1800) == ["0", "10m", "20m", "30m"]
-    assert labels("memory", 7 * 2**30) == ["0", "2 GiB", "4 GiB", "6 GiB"]
+    assert labels(TIME, 1800) == ["0", "10m", "20m", "30m"]
+    assert labels(MEMORY, 7 * 2**30) == ["0", "2 GiB", "4 GiB", "6 GiB"]
     assert labels("count", 1_500_000) == ["0", "500k", "1M", "1.5M"]
     assert labels("date", 0, 3 * 86400) == ["Jan 1", "Jan 2", "Jan 3", "Jan 4"]
     assert labels("date", 9 * 86400, 180 * 86400) == ["Feb 1970", "Apr 1970", "Jun 1970"]
@@ -18,7 +19,7 @@ def test_ticks_are_round_in_the_units_people_read():
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(
-    st.sampled_from(["time", "memory", "count", "date"]),
+    st.sampled_from([TIME, MEMORY, "count", "date"]),
     st.lists(st.integers(0, 4 * 10**9), min_size=1, max_size=4),
 )
 def test_every_value_is_inside_and_the_ticks_are_few(unit, values):

@@ -11,6 +11,7 @@ from tests.support.monitoring import program
 from tests.support.statuses import GIB, MARKUP, full_status, snapshot_of
 from whitebox_daemon.values.cost import Cost, Estimate
 from whitebox_daemon.values.resources import CPU, MEMORY
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Snapshot, TableStatus, WorkloadStatus
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.web.exposition import Exposition
@@ -88,7 +89,12 @@ def test_a_lower_bound_shows_in_the_share_of_quota_and_not_as_a_prediction():
 def test_killed_runs_and_other_settings_are_no_drift():
     status = full_status()
     first, second, third, last = status.real_runs
-    runs = (first, replace(second, definition="other"), third, replace(last, outcome="killed"))
+    runs = (
+        first,
+        replace(second, scope=Scope(definition="other")),
+        third,
+        replace(last, outcome="killed"),
+    )
     values = scrape(snapshot_of(replace(status, real_runs=runs)))
     assert values["last_retrain_succeeded", "svd"] == 0
     assert values["real_training_seconds", "svd"] == third.wall_seconds

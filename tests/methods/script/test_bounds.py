@@ -21,7 +21,7 @@ from whitebox_daemon.values.workload import Script, TrialLimits, Workload
 
 WORKLOAD = Workload("own", "ratings", script=Script(("train", "{ratings}")))
 QUOTA = {MEMORY: 250 * MIB}
-AT_QUOTA = {"quota": QUOTA, "trials": TrialLimits(memory_cap_bytes=QUOTA.of(MEMORY))}
+AT_QUOTA = {"quota": QUOTA, "trials": TrialLimits(memory_cap_bytes=QUOTA[MEMORY])}
 READING = """
 import csv, sys
 users = {int(row["user"]) for row in csv.DictReader(open(sys.argv[1]))}
@@ -110,7 +110,7 @@ def test_an_awkward_table_gets_the_true_verdict(tmp_path, name):
     with sampled(saved(tmp_path, AWKWARD[name]()), tmp_path / "samples") as (shape, sampler):
         for peak in (lean, by_user_pairs, by_user_id):
             evidence, cost = simulated_round(shape, sampler, quick, peak, **AT_QUOTA)
-            assert judge(cost, QUOTA) == ("over" if peak(shape) > QUOTA.of(MEMORY) else "fits")
+            assert judge(cost, QUOTA) == ("over" if peak(shape) > QUOTA[MEMORY] else "fits")
             assert cost.at_least(MEMORY) <= peak(shape)
             assert not evidence.unfinished
 
@@ -178,7 +178,7 @@ def test_over_outlasts_a_change_in_the_type_of_the_ids(table, law):
     evidence, _ = simulated_round(*table, quick, lambda shape: lean(shape) + law(shape), **AT_QUOTA)
     cost = predict(WORKLOAD, replace(table[0], largest_user_id=None), evidence)
     assert cost.of(MEMORY) is None
-    assert QUOTA.of(MEMORY) < cost.at_least(MEMORY) < lean(table[0]) + law(table[0])
+    assert QUOTA[MEMORY] < cost.at_least(MEMORY) < lean(table[0]) + law(table[0])
 
 
 CHANGES = {
