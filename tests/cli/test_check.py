@@ -126,10 +126,13 @@ def test_a_stale_over_stays_and_a_stale_fits_does_not(run, verdict, hours, expec
     assert (status["verdict"], status["stale"]) == (expected, expected == "unknown")
 
 
-def test_another_schedule_ends_a_fits_and_not_an_over(site, verdict):
-    for name in ("nightly", "hopeless"):
-        site.change(name, schedule="@monthly")
-    assert (verdict(), verdict("hopeless")) == ("unknown", "over")
+def test_another_schedule_counts_at_once(site, run):
+    def next_run():
+        return json.loads(run("status", "--json")[1])["workloads"]["nightly"]["next_run_seconds"]
+
+    assert next_run() is None
+    site.change("nightly", schedule="@monthly")
+    assert 0 < next_run() - time.time() < 32 * 86400
 
 
 def test_a_table_that_is_gone_or_takes_too_long_to_count_is_unknown(tmp_path):

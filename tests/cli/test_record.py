@@ -5,7 +5,7 @@ import pytest
 from tests.support.site import Site
 from whitebox_daemon.cli import main
 from whitebox_daemon.history.reader import reading
-from whitebox_daemon.values.resources import MEMORY
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 
 
 @pytest.fixture
@@ -32,14 +32,10 @@ def test_figures_from_elsewhere_are_stored_with_the_table_of_their_day(site):
     assert record(site, "nightly", "--time", "1m30s", "--memory", "2GiB", "--cpu-time", "80s") == 0
     assert record(site, "nightly", "--memory", "1GiB", "--finished", finished) == 0
     old, new = runs(site)
-    assert (new.wall_seconds, new.cpu_seconds, new.peak_bytes) == (90, 80, 2 << 30)
+    assert new.used == {TIME: 90, CPU: 80, MEMORY: 2 << 30}
     assert (new.outcome, new.shape.ratings) == ("succeeded", site.written)
     assert new.predicted.get(MEMORY) is not None
-    assert (old.finished_seconds, old.wall_seconds, old.predicted.get(MEMORY)) == (
-        halfway,
-        None,
-        None,
-    )
+    assert (old.finished_seconds, old.used, old.predicted) == (halfway, {MEMORY: 1 << 30}, {})
     assert old.shape.ratings == pytest.approx(site.written / 2, rel=0.1)
 
     assert record(site, "nightly", "--outcome", "out-of-memory") == 0
