@@ -22,7 +22,7 @@ from benchmarks.printing import print_sections, table
 from whitebox_daemon.neighbors import SLIM, ItemKNN
 from whitebox_daemon.neighbors.evaluation import TOP_N, hit_rate, leave_one_out
 from whitebox_daemon.neighbors.study import LEVELS, study_neighbors
-from whitebox_daemon.values.neighbors import FOLDS, SIGNIFICANCE, study_from
+from whitebox_daemon.values.neighbor_study import FOLDS, SIGNIFICANCE, study_from
 
 TABLES = ("ml-100k", "ml-1m")
 CLOSE = 0.015

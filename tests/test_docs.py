@@ -55,7 +55,7 @@ def test_the_reference_has_every_field_of_the_json():
 
 def test_every_algorithm_is_named():
     text = REFERENCE + (ROOT / "docs/algorithms.md").read_text()
-    names = [name for library in algorithms.LIBRARIES for name in algorithms.of_library(library)]
+    names = [algorithm.name.partition(".")[2] for algorithm in algorithms.every()]
     assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
 
 

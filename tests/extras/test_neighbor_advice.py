@@ -11,7 +11,7 @@ from whitebox_daemon.extras.neighbor_advice.advice import (
     remedy_of,
 )
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
-from whitebox_daemon.values.neighbors import Approximation, NeighborStudy
+from whitebox_daemon.values.neighbor_study import Approximation, NeighborStudy
 from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Shape

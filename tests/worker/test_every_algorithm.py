@@ -20,10 +20,9 @@ from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import changed
+from whitebox_daemon.worker.modes import Mode
 
-EVERY = [
-    each for library in algorithms.LIBRARIES for each in algorithms.of_library(library).values()
-]
+EVERY = algorithms.every()
 VARIANTS = [
     ("surprise.KNNBasic", {"sim_options": {"name": "cosine", "user_based": False}}),
     ("surprise.KNNWithMeans", {"sim_options": {"name": "pearson"}}),
@@ -52,9 +51,9 @@ def test_slices_of_half_the_table_foretell_a_real_retrain(name, params, ratings,
     runner = Runner(Workload("w", "ratings", name, params), shape, sampler, tmp_path, predict)
     half = SampleSpec(0.5) if algorithm.sampled_side(params) == "users" else SampleSpec(1, 0.5)
     options = {"seconds": 0.05, "check": True}
-    trial = runner.run_worker(runner.draw(half), "slices", options, 240)
+    trial = runner.run_worker(runner.draw(half), Mode.SLICES, options, 240)
     if trial.measured("compiled"):
-        trial = runner.run_worker(runner.draw(half), "slices", options, 240)
+        trial = runner.run_worker(runner.draw(half), Mode.SLICES, options, 240)
     assert trial.outcome == "done", trial.error
 
     traced = [each for each in trial.measures if each.name.startswith("traced")]
@@ -75,7 +74,7 @@ def test_the_defaults_pass_and_a_misspelling_does_not(algorithm):
         algorithms.check(algorithm.name, {"n_factros": 5})
 
 
-@pytest.mark.parametrize("name", algorithms.of_library("surprise"))
+@pytest.mark.parametrize("name", algorithms.FAMILIES["surprise"]())
 def test_the_options_are_surprises_own(name):
     signature = inspect.signature(getattr(surprise, name)).parameters.values()
     theirs = {each.name: each.default for each in signature if each.default not in ({}, each.empty)}

@@ -15,7 +15,7 @@ from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.values.document import shape_json
 from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError
-from whitebox_daemon.values.neighbors import NeighborAdvice, table_rows
+from whitebox_daemon.values.neighbor_study import NeighborAdvice, table_rows
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import TrialLimits, Workload
 
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     shape, advice = _measure(arguments)
     print(json.dumps(_document(shape, advice), indent=2) if arguments.json else _text(advice))
     if arguments.report:
-        from whitebox_daemon.web.neighbors import render_neighbors
+        from whitebox_daemon.web.neighbor_report import render_neighbors
 
         outputs.write_report(arguments.report, render_neighbors(advice))
     return 0

@@ -13,12 +13,13 @@ from whitebox_daemon.execution import process
 from whitebox_daemon.execution.failures.explain import explain_failure
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.neighbors import study_from
+from whitebox_daemon.values.neighbor_study import study_from
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Sample, Sampler, SampleSpec, Shape, Storage, UnevenParts
 from whitebox_daemon.values.trial import Evidence, Measure, Reference, Trial
 from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.worker.modes import Mode
 
 Predict = Callable[[Workload, Shape, Evidence | None], Cost]
 
@@ -109,7 +110,7 @@ class Runner:
     def run_worker(
         self,
         sample: Sample | Callable[[], Sample],
-        mode: str,
+        mode: Mode,
         options: Mapping[str, Any],
         seconds: float,
     ) -> Trial:
@@ -129,7 +130,7 @@ class Runner:
     def _run(
         self,
         sample: Sample | Callable[[], Sample],
-        mode: str,
+        mode: Mode,
         options: Mapping[str, Any],
         seconds: float,
     ) -> tuple[Trial, Sample]:
@@ -156,11 +157,11 @@ class Runner:
             raise Interrupted(finished.error)
         return self._trial(drawn.shape, finished, lines, ended), drawn
 
-    def _job(self, sample: Sample, mode: str, options: Mapping[str, Any]) -> str:
+    def _job(self, sample: Sample, mode: Mode, options: Mapping[str, Any]) -> str:
         clean = _CLEAN_PARQUET if sample.path.suffix == ".parquet" else _CLEAN_CSV
         storage = self.shape.storage if sample.spec.native else None
         job = {
-            "mode": mode,
+            "mode": mode.value,
             "options": options,
             "path": str(sample.path),
             "shape": dataclasses.asdict(sample.shape),

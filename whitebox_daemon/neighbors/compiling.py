@@ -20,7 +20,7 @@ Index = int | np.integer[Any]
 """Kernels cast these to int64: numba compiles a step anew for each integer type it is given."""
 
 # numba drops a cached kernel when its own file changes, but not when code that it calls does.
-_CALLED_ACROSS_FILES = ("approx.py", "compiling.py", "heaps.py", "lanes.py")
+_CALLED_ACROSS_FILES = ("approx.py", "compiling.py", "heaps.py", "simd.py")
 _SHARED_DIGEST = hashlib.sha256(
     b"".join(Path(__file__).with_name(name).read_bytes() for name in _CALLED_ACROSS_FILES)
 ).hexdigest()[:8]

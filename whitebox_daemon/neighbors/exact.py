@@ -8,7 +8,9 @@ import numpy as np
 
 from whitebox_daemon.neighbors.compiling import Array, kernel, step
 from whitebox_daemon.neighbors.heaps import SLACK, Heaps, empty_heaps, fill, offer, to_graph
-from whitebox_daemon.neighbors.lanes import (
+from whitebox_daemon.neighbors.layout import Layout, lay_out
+from whitebox_daemon.neighbors.ratings import Ratings
+from whitebox_daemon.neighbors.simd import (
     SCAN,
     TILE,
     TILE_ROWS,
@@ -18,8 +20,6 @@ from whitebox_daemon.neighbors.lanes import (
     prefetch,
     raise_peaks,
 )
-from whitebox_daemon.neighbors.layout import Layout, lay_out
-from whitebox_daemon.neighbors.ratings import Ratings
 from whitebox_daemon.neighbors.threads import ranges
 
 _COLUMNS_PER_VISIT = 8

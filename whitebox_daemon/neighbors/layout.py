@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from whitebox_daemon.neighbors.compiling import Array, kernel
-from whitebox_daemon.neighbors.lanes import TILE, words_per_visit
 from whitebox_daemon.neighbors.ratings import Ratings, panel_bounds
+from whitebox_daemon.neighbors.simd import TILE, words_per_visit
 from whitebox_daemon.neighbors.threads import share
 
 NARROW_ITEMS = 2**16

@@ -22,7 +22,7 @@ from whitebox_daemon.neighbors.evaluation import (
 from whitebox_daemon.neighbors.graph import approximate_graphs, item_graph, stand_ins
 from whitebox_daemon.neighbors.ratings import GraphError, even_keys
 from whitebox_daemon.neighbors.recommending import ItemRecommender
-from whitebox_daemon.values.neighbors import FOLDS, Approximation, NeighborStudy
+from whitebox_daemon.values.neighbor_study import FOLDS, Approximation, NeighborStudy
 
 LEVELS = tuple(percent / 100 for percent in range(50, 100, 5))
 _ALPHAS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100)

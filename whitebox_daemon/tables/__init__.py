@@ -1,14 +1,15 @@
-"""Rating tables, wherever they live: their shapes, their past and their samples."""
+"""Rating tables, wherever they live: their shapes, now and earlier, and their samples."""
 
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Table
 from whitebox_daemon.values.errors import WhiteboxError
 
-_LIBRARIES = {"postgres": "psycopg", "spark": "pyspark"}
+if TYPE_CHECKING:
+    from whitebox_daemon.tables.sql.engine import Engine
 
 
 def open_table(
@@ -31,8 +32,27 @@ def _open(settings: TableSettings, cache_dir: Path | None, sampling: bool) -> Ta
         return FileTable(settings, cache_dir, keep_rows=sampling and cache_dir is None)
     from whitebox_daemon.tables.sql.table import SqlTable
 
-    library = _LIBRARIES.get(settings.kind)
-    if library and not find_spec(library):
-        raise WhiteboxError(f"this table needs: pip install 'whitebox-daemon[{settings.kind}]'")
-    module = import_module(f"{__name__}.sql.{settings.kind}")
-    return SqlTable(getattr(module, settings.kind.title())(settings))
+    return SqlTable(_engine(settings, settings.kind))
+
+
+def _engine(settings: TableSettings, kind: Literal["sqlite", "postgres", "spark"]) -> Engine:
+    match kind:
+        case "sqlite":
+            from whitebox_daemon.tables.sql.sqlite import Sqlite
+
+            return Sqlite(settings)
+        case "postgres":
+            _require("psycopg", extra="postgres")
+            from whitebox_daemon.tables.sql.postgres import Postgres
+
+            return Postgres(settings)
+        case "spark":
+            _require("pyspark", extra="spark")
+            from whitebox_daemon.tables.sql.spark import Spark
+
+            return Spark(settings)
+
+
+def _require(library: str, extra: str) -> None:
+    if not find_spec(library):
+        raise WhiteboxError(f"this table needs: pip install 'whitebox-daemon[{extra}]'")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from whitebox_daemon.values.cost import Cost, Estimate, Estimates, Verdict
-from whitebox_daemon.values.neighbors import NeighborAdvice
+from whitebox_daemon.values.neighbor_study import NeighborAdvice
 from whitebox_daemon.values.resources import Amounts, Resource
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import DatedShape, Shape

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from whitebox_daemon.values.neighbors import NeighborStudy
+from whitebox_daemon.values.neighbor_study import NeighborStudy
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME, Amounts, Resource
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Shape

@@ -12,7 +12,8 @@ from pathlib import Path
 
 
 def main(algorithm_name: str, params: str, loader: str, launched: str, result_file: str) -> None:
-    # Nothing of ours is installed here, and our file names must not hide the user's libraries.
+    # The workload's interpreter may lack Whitebox, so this folder is made a package of its own.
+    # It leaves the path, where files such as reading.py would hide the user's modules.
     folder = str(Path(__file__).resolve().parent)
     sys.path[:] = [entry for entry in sys.path if entry != folder]
     package = sys.modules["whitebox_worker"] = types.ModuleType("whitebox_worker")
@@ -34,7 +35,8 @@ def main(algorithm_name: str, params: str, loader: str, launched: str, result_fi
         job.table = types.SimpleNamespace(**job.table)
         job.storage = types.SimpleNamespace(**job.storage)
         job.shape = types.SimpleNamespace(**job.shape)
-        importlib.import_module(f"whitebox_worker.modes.{job.mode}").run(algorithm, job, meter)
+        run = importlib.import_module("whitebox_worker.modes").Mode(job.mode).load()
+        run(algorithm, job, meter)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import Remedy
-from whitebox_daemon.values.neighbors import (
+from whitebox_daemon.values.neighbor_study import (
     FOLDS,
     LEAST_RECALL,
     SIGNIFICANCE,

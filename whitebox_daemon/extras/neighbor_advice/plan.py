@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from whitebox_daemon.methods.runner import Runner
-from whitebox_daemon.values.neighbors import NeighborStudy
+from whitebox_daemon.values.neighbor_study import NeighborStudy
 from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Trial
+from whitebox_daemon.worker.modes import Mode
 
 ALGORITHM = "topn.ItemKNN"
 _RATINGS_A_SECOND = 100_000
@@ -27,7 +28,7 @@ def run_study(runner: Runner, seconds: float, most_seconds: float | None = None)
     runner.progress("comparing exact and approximate neighbours")
     return runner.run_worker(
         lambda: runner.sampler.draw(SampleSpec(share, seed=seed)),
-        "neighbors",
+        Mode.NEIGHBOR_STUDY,
         {"seconds": seconds, "seed": seed},
         most_seconds or 3 * seconds + _COMPILING_SECONDS,
     )

@@ -9,6 +9,7 @@ from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Trial
 from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.worker.modes import Mode
 
 STEP = 4
 """Each sample has this many times the ratings of the one before."""
@@ -34,7 +35,7 @@ def _spec(runner: Runner, side: str, share: float) -> SampleSpec:
 
 def _hold_out(runner: Runner, spec: SampleSpec, seconds: float, *, train: bool) -> Trial:
     options = {"train": train, "seed": runner.workload.trials.seed}
-    return runner.run_worker(lambda: runner.sampler.draw(spec), "holdout", options, seconds)
+    return runner.run_worker(lambda: runner.sampler.draw(spec), Mode.HOLDOUT, options, seconds)
 
 
 def _climb(runner: Runner, deadline: float) -> list[Trial]:

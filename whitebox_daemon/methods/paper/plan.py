@@ -12,6 +12,7 @@ from whitebox_daemon.methods.built_in.sizing import fits_cap, is_past_limit
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Trial
+from whitebox_daemon.worker.modes import Mode
 
 SIZES = 4
 """10, 20, 30 and 40% with the default upper share."""
@@ -53,7 +54,7 @@ def train_on(
             spare = min(budget_seconds - runner.spent_seconds, left / 2)
             options["seconds"] = spare * _portion(specs[index:])
             options["check"] = all(trial.outcome != "done" for trial in trials)
-            trials.append(runner.run_worker(sample, "paper", options, left))
+            trials.append(runner.run_worker(sample, Mode.PAPER, options, left))
             if trials[-1].outcome in ("timed_out", "out_of_memory"):
                 runner.unfinished = True
                 break

@@ -15,6 +15,7 @@ from whitebox_daemon.values.resources import MEMORY, TIME, Amounts
 from whitebox_daemon.values.table import Sample, SampleSpec
 from whitebox_daemon.values.trial import Trial
 from whitebox_daemon.worker import algorithms
+from whitebox_daemon.worker.modes import Mode
 
 _PILOT_RATINGS = 60_000
 _PILOT_SLICE_SECONDS = 0.08
@@ -72,7 +73,7 @@ class _Planner:
             sample = smaller
         return sample
 
-    def run(self, mode: str, spec: SampleSpec, spare_bytes: float, seconds: float) -> Trial:
+    def run(self, mode: Mode, spec: SampleSpec, spare_bytes: float, seconds: float) -> Trial:
         runner = self.runner
         share = spec.user_share * spec.item_share
         runner.progress(f"trial {len(self.trials) + 1}: {share:.1%} of the table")
@@ -103,7 +104,7 @@ class _Planner:
         ratings = self.pilot_ratings
 
         def run(ratings: float, side: str) -> Trial:
-            return self.run("slices", self.spec(ratings, side), cap / 4, _PILOT_SLICE_SECONDS)
+            return self.run(Mode.SLICES, self.spec(ratings, side), cap / 4, _PILOT_SLICE_SECONDS)
 
         pilot = run(ratings, self.side)
         if pilot.measured("compiled"):
@@ -126,9 +127,9 @@ class _Planner:
         """What a trial must spend on each rating of its sample: every such piece, once."""
         once = {each.name: each for each in reversed(pilot.measures)}
         follow = {
-            term.name
-            for term in self.algorithm.terms(self.params, pilot.shape)
-            if term.once_a_trial
+            operation.name
+            for operation in self.algorithm.operations(self.params, pilot.shape)
+            if operation.once_a_trial
         }
         spent = sum(
             each.wall_seconds for name, each in once.items() if name in {*follow, "release"}
@@ -175,7 +176,7 @@ class _Planner:
         # A pilot touches too little memory to tell what a great deal of it will cost.
         known_bytes = min(runner.memory_cap_bytes, _WHOLE_MEMORY_FACTOR * pilot.peak_bytes)
         if time.expected <= left and memory.high <= known_bytes:
-            self.run("whole", SampleSpec(), runner.memory_cap_bytes, left)
+            self.run(Mode.WHOLE, SampleSpec(), runner.memory_cap_bytes, left)
             return
         start_seconds = sum(
             each.wall_seconds for each in pilot.measures if each.name in ("start", "exit")
@@ -193,9 +194,11 @@ class _Planner:
         ratings = min(by_memory, table.ratings if table.ratings < 1.3 * by_time else by_time)
         seconds = max(_SLICE_SHARE * left, min(left - ratings * each_seconds, 0.6 * left))
         if left > 2 * _PILOT_SLICE_SECONDS and ratings >= pilot.shape.ratings:
-            self.run("slices", self.spec(ratings, self.side), spare_bytes, seconds)
+            self.run(Mode.SLICES, self.spec(ratings, self.side), spare_bytes, seconds)
         if self.trials[-1].outcome == "done" and self.trials[-1].measured("suspect"):
-            self.run("vet", self.spec(ratings, self.other_side), runner.memory_cap_bytes, seconds)
+            self.run(
+                Mode.VET, self.spec(ratings, self.other_side), runner.memory_cap_bytes, seconds
+            )
 
     def run_whole_fits(self) -> None:
         """After slices crashed. If a whole fit fails on such a sample too, so would a retrain."""

@@ -1,4 +1,4 @@
-"""The default model: each term's units for the table, times what a unit cost in the trials."""
+"""The default model: each operation's units for the table, times what a unit cost in the trials."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.units import format_duration, format_size
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
-from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Term
+from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Operation
 
 _Z_90 = 1.645
 # Standard deviations of a time's logarithm. Two runs of one retrain differ by the first, and by
@@ -29,7 +29,7 @@ _DISTURBED_SHARE = 0.1
 
 
 class _Piece(NamedTuple):
-    term: Term
+    operation: Operation
     wall_seconds: float
     cpu_seconds: float
     own_sigma: float
@@ -38,19 +38,23 @@ class _Piece(NamedTuple):
     """The error of carrying unit costs, which moves all pieces one way."""
 
 
-def _piece(term: Term, costs: UnitCosts, shape: Shape, distance: float) -> _Piece:
-    unit = costs.units[term.name]
+def _piece(operation: Operation, costs: UnitCosts, shape: Shape, distance: float) -> _Piece:
+    unit = costs.units[operation.name]
     folds = math.log(shape.ratings / unit.ratings)
-    drift = costs.drift(term.name, term.walks) * max(0.0, folds) if term.drifts else 0.0
-    shared = math.hypot(
-        _SIZE_SIGMA * abs(folds) if term.phase != "start" else 0, drift / 2, term.doubt
+    drift = (
+        costs.drift(operation.name, operation.walks) * max(0.0, folds) if operation.drifts else 0.0
     )
-    stalls = _STALL_SIGMA * costs.stalled_share(term.walks) * (1 + max(0.0, folds) / 2)
+    shared = math.hypot(
+        _SIZE_SIGMA * abs(folds) if operation.phase != "start" else 0, drift / 2, operation.doubt
+    )
+    stalls = _STALL_SIGMA * costs.stalled_share(operation.walks) * (1 + max(0.0, folds) / 2)
     shared = math.hypot(shared, stalls)
-    if term.phase == "fit":
+    if operation.phase == "fit":
         shared = math.hypot(shared, _PARAMETER_SIGMA * distance)
-    units = term.units * math.exp(drift)
-    return _Piece(term, unit.wall_seconds * units, unit.cpu_seconds * units, unit.sigma, shared)
+    units = operation.units * math.exp(drift)
+    return _Piece(
+        operation, unit.wall_seconds * units, unit.cpu_seconds * units, unit.sigma, shared
+    )
 
 
 def _pieces(
@@ -59,28 +63,30 @@ def _pieces(
     distance = algorithm.distance(evidence.params, workload.params)
     loading = f"loading {shape.ratings:,} ratings"
     listed = [
-        Term("start", 1, "starting Python and its libraries", "start", drifts=False),
-        Term("exit", 1, "starting Python and its libraries", "start", drifts=False),
-        Term("release", shape.ratings, loading, "load"),
-        *algorithm.terms(workload.params, shape),
+        Operation("start", 1, "starting Python and its libraries", "start", drifts=False),
+        Operation("exit", 1, "starting Python and its libraries", "start", drifts=False),
+        Operation("release", shape.ratings, loading, "load"),
+        *algorithm.operations(workload.params, shape),
     ]
-    terms = [term for term in {term.name: term for term in listed}.values() if term.units]
-    terms = [term for term in terms if costs.sliced or term.phase != "fit"]
-    if distance is None or any(term.name not in costs.units for term in terms):
+    operations = [each for each in {each.name: each for each in listed}.values() if each.units]
+    operations = [operation for operation in operations if costs.sliced or operation.phase != "fit"]
+    if distance is None or any(operation.name not in costs.units for operation in operations):
         return None
     if "pages" in costs.units:
         beyond = max(0.0, memory.more_loaded_bytes(algorithm, shape, costs))
-        terms.append(Term("pages", beyond, loading, "load", drifts=False))
+        operations.append(Operation("pages", beyond, loading, "load", drifts=False))
     repeats = float(workload.fits)
     if costs.whole_fit and costs.sliced:
-        # The whole fit was timed, so the slices only say how it divides among the terms.
+        # The whole fit was timed, so the slices only say how it divides among the operations.
         whole_shape, whole_seconds = costs.whole_fit
-        sliced = algorithm.terms(evidence.params, whole_shape)
-        fit = [term for term in sliced if term.phase == "fit" and term.units]
-        modelled = sum(_piece(term, costs, whole_shape, 0).wall_seconds for term in fit)
+        sliced = algorithm.operations(evidence.params, whole_shape)
+        fit = [operation for operation in sliced if operation.phase == "fit" and operation.units]
+        modelled = sum(_piece(operation, costs, whole_shape, 0).wall_seconds for operation in fit)
         repeats *= whole_seconds / max(modelled, 1e-9)
-    terms = [t._replace(units=t.units * repeats) if t.phase == "fit" else t for t in terms]
-    return [_piece(term, costs, shape, distance) for term in terms]
+    operations = [
+        t._replace(units=t.units * repeats) if t.phase == "fit" else t for t in operations
+    ]
+    return [_piece(operation, costs, shape, distance) for operation in operations]
 
 
 def _times(pieces: Sequence[_Piece], costs: UnitCosts) -> tuple[Estimate, Estimate]:
@@ -103,7 +109,7 @@ def _reason(pieces: Sequence[_Piece] | None, largest: Allocation, costs: UnitCos
         )
     seconds: dict[str, float] = {}
     for piece in pieces:
-        seconds[piece.term.text] = seconds.get(piece.term.text, 0.0) + piece.wall_seconds
+        seconds[piece.operation.text] = seconds.get(piece.operation.text, 0.0) + piece.wall_seconds
     longest = max(seconds, key=seconds.__getitem__)
     time = f"Most time ({format_duration(seconds[longest])})"
     disturbed = "; other load disturbed the trials" if costs.waited_share > _DISTURBED_SHARE else ""
@@ -126,7 +132,7 @@ def _cost(workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
     def estimates(peak: Estimate | None, *phases: str) -> Estimates:
         if pieces is None:
             return {MEMORY: peak}
-        wall, cpu = _times([piece for piece in pieces if piece.term.phase in phases], costs)
+        wall, cpu = _times([piece for piece in pieces if piece.operation.phase in phases], costs)
         if whole_fits and "fit" in phases:
             wall, cpu = _sum(wall, whole_fits[0]), _sum(cpu, whole_fits[1])
         return {TIME: wall, CPU: cpu, MEMORY: peak}

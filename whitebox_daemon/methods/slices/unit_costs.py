@@ -41,7 +41,7 @@ class UnitCosts:
     sizes: Mapping[str, Measure]
     """The latest measure of each name, for what it says of memory."""
     sliced: bool
-    """Whether any trial timed slices, which tell the terms of a fit apart."""
+    """Whether any trial timed slices, which tell the operations of a fit apart."""
 
     def _walked(self, walks: Sequence[str], suffix: str = "") -> float:
         """The walks' mean time, or 0 where they weren't timed."""

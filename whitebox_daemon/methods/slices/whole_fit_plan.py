@@ -8,6 +8,7 @@ from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Evidence, Trial
+from whitebox_daemon.worker.modes import Mode
 
 _FIRST_RATINGS = 5_000
 _STEPS = (16, 8, 4, 2)
@@ -26,7 +27,9 @@ def _spec(runner: Runner, share: float) -> SampleSpec:
 def fit_whole(runner: Runner, spec: SampleSpec, *, check: bool) -> Trial:
     runner.progress(f"a whole fit of {spec.user_share * spec.item_share:.1%} of the table")
     left = (runner.workload.trials.budget_seconds or LONGEST_SECONDS) - runner.spent_seconds
-    return runner.run_worker(lambda: runner.draw(spec), "whole", {"check": check}, max(left, 0.0))
+    return runner.run_worker(
+        lambda: runner.draw(spec), Mode.WHOLE, {"check": check}, max(left, 0.0)
+    )
 
 
 def _next_share(runner: Runner, trials: list[Trial], share: float) -> float | None:

@@ -1,7 +1,7 @@
 """The time of a fit, from whole fits of samples alone.
 
-A whole fit doesn't say how its time divides among the terms. But a sum grows no faster than its
-fastest term, so that term bounds it, with an allowance for the caches that a table outgrows.
+A whole fit doesn't say how its time divides among the operations. But a sum grows no faster than
+its fastest operation, which bounds it, with an allowance for the caches that a table outgrows.
 """
 
 import math
@@ -27,12 +27,12 @@ def _fit_seconds(trial: Trial) -> float:
 
 
 def _units(algorithm: Algorithm, params: Params, shape: Shape) -> dict[str, float]:
-    terms = algorithm.terms(params, shape)
-    return {term.name: term.units for term in terms if term.phase == "fit" and term.units}
+    operations = algorithm.operations(params, shape)
+    return {each.name: each.units for each in operations if each.phase == "fit" and each.units}
 
 
 def _fast_share(units: Sequence[dict[str, float]], step: float, slow: str, fast: str) -> float:
-    """The fast term's part of the later of two fits, which took `step` times the earlier's time."""
+    """The fast operation's part of the later of two fits, which took `step` times as long."""
     slow_before, fast_before = (units[0][name] / units[1][name] for name in (slow, fast))
     if slow_before <= fast_before:
         return 1.0

@@ -1,12 +1,12 @@
-"""The past of a table in files: one pass for its span of time, and one to count."""
+"""The earlier shapes of a table in files. It is read twice: for its span of time, then to count."""
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from whitebox_daemon.tables.arrays import Vector
+from whitebox_daemon.tables.earlier_shapes import Added, Stretches, believable_seconds, dated_shapes
 from whitebox_daemon.tables.files.timestamps import best_format, date_formats, seconds
-from whitebox_daemon.tables.past import Added, Stretches, believable_seconds, dated_shapes
 from whitebox_daemon.tables.rows import Rows
 from whitebox_daemon.values.table import DatedShape, Shape
 

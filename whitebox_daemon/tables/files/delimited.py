@@ -13,10 +13,10 @@ import pyarrow.csv
 
 from whitebox_daemon.tables.arrays import CODED_TEXT, texts, to_numpy
 from whitebox_daemon.tables.columns import Chosen
-from whitebox_daemon.tables.files.dialect import after_last_record, delimiter, fields, regular
 from whitebox_daemon.tables.files.format import Batch, Extra, Job
-from whitebox_daemon.tables.files.layout import SEPARATORS, Layout
+from whitebox_daemon.tables.files.quoting import after_last_record, delimiter, fields, regular
 from whitebox_daemon.tables.files.records import Records, native_text
+from whitebox_daemon.tables.files.structure import SEPARATORS, Structure
 from whitebox_daemon.tables.files.text import TextFile
 from whitebox_daemon.tables.rows import Rows
 from whitebox_daemon.tables.sampling.sampler import write_clean
@@ -26,31 +26,31 @@ from whitebox_daemon.values.table import Storage
 @dataclass(frozen=True)
 class Delimited:
     text: TextFile
-    layout: Layout
+    structure: Structure
 
     @property
     def chosen(self) -> Chosen:
-        return self.layout.chosen
+        return self.structure.chosen
 
     @property
     def skip_lines(self) -> int:
-        return len(self.layout.top)
+        return len(self.structure.top)
 
     @property
     def form(self) -> str:
-        separator = SEPARATORS.get(self.layout.separator, self.layout.separator)
-        return f"{separator}-separated, {'with' if self.layout.has_header else 'no'} header"
+        separator = SEPARATORS.get(self.structure.separator, self.structure.separator)
+        return f"{separator}-separated, {'with' if self.structure.has_header else 'no'} header"
 
     @property
     def row_form(self) -> object:
-        return self.layout.separator, self.chosen.positions(), len(self.chosen.names)
+        return self.structure.separator, self.chosen.positions(), len(self.chosen.names)
 
     @property
     def storage(self) -> Storage:
         chosen, text = self.chosen, self.text
         labels = chosen.user, chosen.item, chosen.rating
-        layout = self.layout.separator, self.skip_lines, text.encoding, text.packing
-        return Storage("delimited", len(chosen.names), labels, *layout)
+        structure = self.structure.separator, self.skip_lines, text.encoding, text.packing
+        return Storage("delimited", len(chosen.names), labels, *structure)
 
     def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
         for block in self.text.blocks(
@@ -59,7 +59,7 @@ class Delimited:
             yield partial(self._parse, block, extra)
 
     def write(self, batches: Iterable[Rows], path: Path) -> None:
-        top = (f"{line}\n" for line in self.layout.top)
+        top = (f"{line}\n" for line in self.structure.top)
         self.text.write_like(path, chain(top, map(native_text, batches)))
 
     def write_clean(self, batches: Iterable[Rows], folder: Path) -> Path:
@@ -67,7 +67,7 @@ class Delimited:
 
     def _parse(self, block: bytes, extra: Extra) -> Batch:
         positions = self.chosen.positions(timestamps=extra == "timestamp")
-        plain = regular(block, self.layout.separator)
+        plain = regular(block, self.structure.separator)
         lines = int(np.count_nonzero(np.frombuffer(plain, np.uint8) == ord("\n")))
         records = self._quickly(plain, lines, positions) or self._carefully(plain, positions)
         return Batch(self._without_headers(records).checked(block, extra == "native"), lines)
@@ -77,7 +77,7 @@ class Delimited:
 
     def _quickly(self, block: bytes, lines: int, positions: dict[str, int]) -> Records | None:
         """Arrow's parser, whose answer is taken only if it found one record on each line."""
-        mark = delimiter(self.layout.separator)
+        mark = delimiter(self.structure.separator)
         needed = max(self.chosen.positions(timestamps=False).values()) + 1
         malformed: dict[int, str] = {}
 
@@ -122,7 +122,7 @@ class Delimited:
         width = len(self.chosen.names)
         needed = max(self.chosen.positions(timestamps=False).values()) + 1
         rows, spans, malformed = [], [], {}
-        for start, end, row in fields(block.decode(), delimiter(self.layout.separator)):
+        for start, end, row in fields(block.decode(), delimiter(self.structure.separator)):
             if row is None:
                 malformed[start] = "a quote is not closed"
             elif len(row) >= needed and not "".join(row[width:]).strip():
@@ -139,7 +139,7 @@ class Delimited:
 
     def _without_headers(self, records: Records) -> Records:
         """Files joined with `cat` repeat their header."""
-        if not self.layout.has_header:
+        if not self.structure.has_header:
             return records
         repeated = []
         for role in ("item", "user"):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from whitebox_daemon.tables.columns import plain
 from whitebox_daemon.tables.files.delimited import Delimited
 from whitebox_daemon.tables.files.format import Format
-from whitebox_daemon.tables.files.layout import find_layout
 from whitebox_daemon.tables.files.parts import Part, look_at
+from whitebox_daemon.tables.files.structure import find_structure
 from whitebox_daemon.tables.files.text import recognize_text
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
@@ -49,16 +49,16 @@ def _recognize(part: Part, settings: TableSettings, model: Format | None) -> Rea
     if not "".join(lines).strip():
         return None
     if isinstance(model, Delimited):
-        layout = model.layout
-        if layout.has_header and tuple(lines[: len(layout.top)]) == layout.top:
-            return Ready(part, Delimited(text, layout), stop)
-        if not layout.has_header:
-            settings = replace(settings, separator=layout.separator)
+        structure = model.structure
+        if structure.has_header and tuple(lines[: len(structure.top)]) == structure.top:
+            return Ready(part, Delimited(text, structure), stop)
+        if not structure.has_header:
+            settings = replace(settings, separator=structure.separator)
     if any(map(_JSON.fullmatch, lines[:5])):
         from whitebox_daemon.tables.files.jsonlines import JsonLines
 
         return Ready(part, JsonLines.recognize(text, lines, settings.columns), stop)
-    return Ready(part, Delimited(text, find_layout(lines, settings)), stop)
+    return Ready(part, Delimited(text, find_structure(lines, settings)), stop)
 
 
 def _stays_still(part: Part) -> bool:
@@ -71,11 +71,11 @@ def _stays_still(part: Part) -> bool:
 
 def _matched(ready: Ready, first: Ready) -> Ready:
     own, model = ready.format, first.format
-    if isinstance(own, Delimited) and isinstance(model, Delimited) and not own.layout.has_header:
+    if isinstance(own, Delimited) and isinstance(model, Delimited) and not own.structure.has_header:
         # `split` leaves the header in the first part only.
         if len(own.chosen.names) == len(model.chosen.names):
-            layout = replace(own.layout, chosen=model.chosen)
-            return replace(ready, format=replace(own, layout=layout))
+            structure = replace(own.structure, chosen=model.chosen)
+            return replace(ready, format=replace(own, structure=structure))
     elif type(own) is type(model) and _roles(own) == _roles(model):
         return ready
     raise WhiteboxError(

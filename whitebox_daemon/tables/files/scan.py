@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from whitebox_daemon.tables.files.batches import in_order
 from whitebox_daemon.tables.files.checkpoint import Checkpoint, Counted, checksums
-from whitebox_daemon.tables.files.kept import Kept
 from whitebox_daemon.tables.files.parts import Part, look_at
 from whitebox_daemon.tables.files.recognize import STILL_SECONDS, Ready, recognize
+from whitebox_daemon.tables.files.row_cache import RowCache
 from whitebox_daemon.tables.files.text import LineTooLong, too_long
 from whitebox_daemon.tables.rejects import refuse_if_too_many
 from whitebox_daemon.tables.settings import TableSettings
@@ -26,7 +26,7 @@ class Scan:
     parts: list[Part]
     settings: TableSettings
     checkpoint: Checkpoint
-    kept: Kept | None
+    row_cache: RowCache | None
     _ready: dict[Part, Ready | None] = field(default_factory=dict)
 
     def ready(self, part: Part) -> Ready | None:
@@ -115,8 +115,8 @@ class Scan:
                     unit = "line" if ready.format.text else "row"
                     tally.first_rejected = f"{path.name} {unit} {lines + line + 1}: {reason}"
                 lines += batch.lines
-                if self.kept:
-                    self.kept.add(checked.rows)
+                if self.row_cache:
+                    self.row_cache.add(checked.rows)
                 self._hold_to_limits(ready)
         except LineTooLong:
             raise too_long(path, lines + 1) from None

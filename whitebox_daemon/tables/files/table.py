@@ -11,7 +11,7 @@ from whitebox_daemon.tables.table import Reading, Table
 from whitebox_daemon.values.table import DatedShape, Shape
 
 if TYPE_CHECKING:
-    from whitebox_daemon.tables.files.passes import Passes
+    from whitebox_daemon.tables.files.source import FileSource
 
 
 class FileTable(Table):
@@ -23,22 +23,22 @@ class FileTable(Table):
         self._keep_rows = keep_rows
 
     @cached_property
-    def _passes(self) -> Passes:
-        from whitebox_daemon.tables.files.passes import Passes
+    def _files(self) -> FileSource:
+        from whitebox_daemon.tables.files.source import FileSource
 
-        return Passes(self._path, self._settings, self._cache_dir, self._keep_rows)
+        return FileSource(self._path, self._settings, self._cache_dir, self._keep_rows)
 
     def change_token(self) -> str:
         return hashlib.sha256(ascii(list_parts(self._path)).encode()).hexdigest()[:32]
 
     def reading(self) -> Reading:
-        return self._passes.reading()
+        return self._files.reading()
 
     def scan(self) -> Shape:
-        return self._passes.scan()
+        return self._files.scan()
 
     def backfill(self, points: int = 48) -> tuple[DatedShape, ...]:
-        return self._passes.backfill(points)
+        return self._files.backfill(points)
 
-    def _source(self) -> Passes:
-        return self._passes
+    def _source(self) -> FileSource:
+        return self._files

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from whitebox_daemon.tables.arrays import Vector
-from whitebox_daemon.tables.past import UNITS
+from whitebox_daemon.tables.earlier_shapes import UNITS
 from whitebox_daemon.values.errors import WhiteboxError
 
 _ISO = "ISO8601"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from whitebox_daemon.tables.columns import FAULTS, WHOLE_NUMBER, Chosen
-from whitebox_daemon.tables.past import UNITS, Stretches, believable_seconds
+from whitebox_daemon.tables.earlier_shapes import UNITS, Stretches, believable_seconds
 from whitebox_daemon.tables.sampling.keys import takes_id, takes_pair
 from whitebox_daemon.tables.sql.dialect import Column, Dialect
 from whitebox_daemon.values.table import SampleSpec, Shape
@@ -106,7 +106,7 @@ class Queries:
         return f"SELECT MIN(seconds), MAX(seconds) FROM ({self._timed()}) AS timed"
 
     def added(self, stretches: Stretches) -> str:
-        """Per side and stretch, counted from 1, the fields of `past.Added`."""
+        """Per side and stretch, counted from 1, the fields of `earlier_shapes.Added`."""
         first, last = stretches.first_seconds, stretches.last_seconds
         stretch = f"""CASE WHEN seconds >= {last} THEN {stretches.count}
             WHEN seconds > {first} THEN CEIL((seconds - {first}) / {stretches.step_seconds})

@@ -17,9 +17,9 @@ def spark_format(path: Path, settings: TableSettings) -> tuple[str, dict[str, st
         raise unreadable(path, error) from None
     if not isinstance(found, Delimited):
         return "json" if found and found.text else "parquet", {}
-    layout, text = found.layout, found.text
+    structure, text = found.structure, found.text
     if (
-        len(layout.top) > layout.has_header
+        len(structure.top) > structure.has_header
         or text.member
         or text.encoding[:5] in ("utf-1", "utf-3")
     ):
@@ -27,5 +27,9 @@ def spark_format(path: Path, settings: TableSettings) -> tuple[str, dict[str, st
             f"{path}: Spark can't read a title, a zip or UTF-16; leave out `spark`, or give it CSV"
         )
     encoding = "UTF-8" if text.encoding == "utf-8" else "ISO-8859-1"
-    options = {"sep": layout.separator, "header": str(layout.has_header), "encoding": encoding}
+    options = {
+        "sep": structure.separator,
+        "header": str(structure.has_header),
+        "encoding": encoding,
+    }
     return "csv", options | {"escape": '"'}

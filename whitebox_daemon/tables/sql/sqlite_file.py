@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from whitebox_daemon.tables.files.parts import look_at
 from whitebox_daemon.tables.scratch import scratch_folder
@@ -90,7 +91,7 @@ class SqliteFile:
         if self._uses_log():
             with self._read_lock() as is_locked:
                 if is_locked and self._uses_log():
-                    yield f"{self._path.absolute().as_uri()}?mode=ro&readonly_shm=1"
+                    yield f"{_uri(self._path)}?mode=ro&readonly_shm=1"
                     return
         yield None
 
@@ -178,8 +179,13 @@ class SqliteFile:
         return b""
 
 
+def _uri(path: Path) -> str:
+    # Path.as_uri would import urllib.request and ssl, which slows the gate.
+    return f"file://{quote(os.fsencode(path.absolute()))}"
+
+
 def _unlocked(path: Path) -> str:
-    return f"{path.absolute().as_uri()}?immutable=1"
+    return f"{_uri(path)}?immutable=1"
 
 
 def _recovered(copy: Path) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whitebox_daemon.tables.columns import choose_columns
-from whitebox_daemon.tables.past import Added, Stretches, dated_shapes
+from whitebox_daemon.tables.earlier_shapes import Added, Stretches, dated_shapes
 from whitebox_daemon.tables.rejects import refuse_if_too_many
 from whitebox_daemon.tables.sql.engine import Engine, subquery, this_hour
 from whitebox_daemon.tables.sql.queries import SIDES, Queries

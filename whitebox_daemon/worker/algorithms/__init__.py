@@ -1,27 +1,58 @@
-"""The built-in algorithms. `surprise.SVD` is `ALGORITHMS["SVD"]` of the module `surprise`."""
+"""The registry of built-in algorithms.
+
+A family is a module whose `ALGORITHMS` has one library's algorithms by class name. Each is imported
+on first use, since whatever the worker imports counts in a trial's time and memory.
+"""
 
 from __future__ import annotations
 
-import importlib
 from typing import Any, Mapping
 
 from .base import Algorithm, unknown_name
 
-LIBRARIES = ("surprise", "implicit", "lightfm", "topn")
+
+def _surprise() -> Mapping[str, Algorithm]:
+    from .surprise import ALGORITHMS
+
+    return ALGORITHMS
 
 
-def of_library(library: str) -> Mapping[str, Algorithm]:
-    module = importlib.import_module(f"{__name__}.{library}")
-    algorithms: Mapping[str, Algorithm] = module.ALGORITHMS
-    return algorithms
+def _implicit() -> Mapping[str, Algorithm]:
+    from .implicit import ALGORITHMS
+
+    return ALGORITHMS
+
+
+def _lightfm() -> Mapping[str, Algorithm]:
+    from .lightfm import ALGORITHMS
+
+    return ALGORITHMS
+
+
+def _topn() -> Mapping[str, Algorithm]:
+    from .topn import ALGORITHMS
+
+    return ALGORITHMS
+
+
+FAMILIES = {
+    "surprise": _surprise,
+    "implicit": _implicit,
+    "lightfm": _lightfm,
+    "topn": _topn,
+}
+"""By what comes before the dot in an algorithm's name, such as `surprise.SVD`."""
+
+
+def every() -> list[Algorithm]:
+    return [algorithm for family in FAMILIES.values() for algorithm in family().values()]
 
 
 def find(name: str) -> Algorithm:
-    library, _, class_name = name.partition(".")
-    if library in LIBRARIES and class_name in of_library(library):
-        return of_library(library)[class_name]
-    known = [f"{library}.{each}" for library in LIBRARIES for each in of_library(library)]
-    raise unknown_name("algorithm", name, known)
+    family, _, class_name = name.partition(".")
+    if family in FAMILIES and (algorithm := FAMILIES[family]().get(class_name)):
+        return algorithm
+    raise unknown_name("algorithm", name, [each.name for each in every()])
 
 
 def check(name: str, params: Mapping[str, Any], loader: str = "pandas") -> None:

@@ -1,4 +1,4 @@
-"""What every algorithm tells Whitebox: its options, its cost terms, and how to load and train."""
+"""What every algorithm tells Whitebox: its options, its operations, and how to load and train."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _BEYOND_ONE_FIT = frozenset(
 BY_COMMAND = "give your training script as command: instead"
 
 
-class Term(NamedTuple):
+class Operation(NamedTuple):
     """`units` of one kind of work. Measures of the same `name` give the cost of a unit."""
 
     name: str
@@ -183,7 +183,7 @@ class Algorithm(ABC):
         return "users"
 
     @abstractmethod
-    def terms(self, params: Params, shape: Shape) -> list[Term]:
+    def operations(self, params: Params, shape: Shape) -> list[Operation]:
         """The work of loading and of one fit. Start-up is added for all alike, and
         `release`, the freeing of the loaded data, unless it is listed.
         """
@@ -230,7 +230,7 @@ class Algorithm(ABC):
 
     @abstractmethod
     def load(self, job: Any, meter: Meter) -> Any:
-        """Load as a retrain does, recording each term of the phase `load`, then `loaded`.
+        """Load as a retrain does, recording each operation of the phase `load`, then `loaded`.
 
         `loaded` has the ratings as its units, and as `kept_bytes` the memory that follows them.
         """
@@ -240,9 +240,9 @@ class Algorithm(ABC):
 
     @abstractmethod
     def time_slices(self, job: Any, data: Any, meter: Meter) -> None:
-        """Record each term of the phase `fit`, in about `job.options["seconds"]`.
+        """Record each operation of the phase `fit`, in about `job.options["seconds"]`.
 
-        Record a term several times where you can: the spread widens the interval. Record `fitted`
+        Record each several times where you can: the spread widens the interval. Record `fitted`
         at a moment when the process's peak is the one that a whole fit of the sample would have.
         Record `suspect` to ask for `vet` on a sample of the other side.
         """
@@ -251,7 +251,7 @@ class Algorithm(ABC):
         """Record what a larger table adds to the cost of a unit.
 
         That is `pages`, the first touch of what the table holds beyond the sample, which mostly
-        fits into recently used memory. Add the terms' `walks`, and `cached_walk` beside them.
+        fits into recently used memory. Add the operations' `walks`, and `cached_walk` beside them.
         """
         missing = job.table.ratings / job.shape.ratings - 1
         if missing > 0 and not meter.has("pages"):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from ..meter import Meter, Span, now, since
 from ..reading import read_sample
-from .base import LARGEST_INDEX, Algorithm, Allocation, Params, Term
+from .base import LARGEST_INDEX, Algorithm, Allocation, Operation, Params
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
@@ -82,16 +82,16 @@ class MatrixAlgorithm(Algorithm):
             f"{LARGEST_INDEX:,}."
         )
 
-    def terms(self, params: Params, shape: Shape) -> list[Term]:
+    def operations(self, params: Params, shape: Shape) -> list[Operation]:
         text = f"loading {shape.ratings:,} ratings"
         return [
-            Term("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
-            Term("index", shape.ratings, text, "load", drifts=False, once_a_trial=True),
-            *self.fit_terms(params, shape),
+            Operation("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
+            Operation("index", shape.ratings, text, "load", drifts=False, once_a_trial=True),
+            *self.fit_operations(params, shape),
         ]
 
     @abstractmethod
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]: ...
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]: ...
 
     @abstractmethod
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
@@ -155,20 +155,23 @@ class ItemPairs(MatrixAlgorithm):
     def model_bytes(self, params: Params, shape: Shape) -> float:
         return self.lists(12, params, shape).size_bytes
 
-    def pairs(self, params: Params, shape: Shape) -> Term:
+    def pairs(self, params: Params, shape: Shape) -> Operation:
         pairs = shape.user_degree_squares
-        return Term("pairs", pairs, f"comparing items over {pairs:,.0f} pairs of ratings")
+        return Operation("pairs", pairs, f"comparing items over {pairs:,.0f} pairs of ratings")
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
-        choosing = Term("choosing", shape.items, f"choosing neighbours for {shape.items:,} items")
-        terms = (self.pairs(params, shape), choosing)
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
+        choosing = Operation(
+            "choosing", shape.items, f"choosing neighbours for {shape.items:,} items"
+        )
+        operations = (self.pairs(params, shape), choosing)
         return [
-            term._replace(drifts=False, once_a_trial=True, doubt=_PAIRS_DOUBT) for term in terms
+            operation._replace(drifts=False, once_a_trial=True, doubt=_PAIRS_DOUBT)
+            for operation in operations
         ]
 
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         deadline = time.monotonic() + job.options["seconds"]
-        growing, fixed = (term[:2] for term in self.fit_terms(job.params, job.shape))
+        growing, fixed = (operation[:2] for operation in self.fit_operations(job.params, job.shape))
         while True:
             whole = timed(lambda: self.fit(job.params, data))
             if not meter.has("fitted"):

@@ -13,7 +13,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, Callable
 
 from ..meter import Meter, Span
-from .base import Params, Term
+from .base import Operation, Params
 from .matrix import Loaded, MatrixAlgorithm, some_users, timed
 
 if TYPE_CHECKING:
@@ -92,27 +92,31 @@ class FactorModel(MatrixAlgorithm):
     def fit(self, params: Params, data: Loaded) -> Any:
         return self.trainer(params, data.matrix)(self.counts(params)[0])
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
         (epochs, factors), (power, entity_power) = self.counts(params), self.powers(params)
         ratings, entities = shape.ratings, shape.users + shape.items
         text = f"{epochs:,} epochs of {factors:,} factors over {ratings:,} ratings"
-        terms = [
-            Term("setup_ratings", ratings, text, drifts=False, once_a_trial=True),
-            Term("setup_factors", entities * factors, text, drifts=False),
+        operations = [
+            Operation("setup_ratings", ratings, text, drifts=False, once_a_trial=True),
+            Operation("setup_factors", entities * factors, text, drifts=False),
         ]
         if entity_power:
             solving = f"solving for {entities:,} users and items {epochs:,} times"
-            term = Term("solves", epochs * entities, solving, drifts=False, once_a_trial=True)
-            terms += _with_arithmetic(term, factors**entity_power)
+            operation = Operation(
+                "solves", epochs * entities, solving, drifts=False, once_a_trial=True
+            )
+            operations += _with_arithmetic(operation, factors**entity_power)
         # Solving gives each thread its own rows, while gradient steps all write to the same ones.
         racing = not entity_power and self.settings(params)["num_threads"] != 1
         stages = self.stages(params)
         for first, end in zip(stages, (*stages[1:], epochs)):
             visits = max(0, min(end, epochs) - first) * ratings
             doubt = math.hypot(_CURVE_DOUBT if first else 0.0, _RACING_DOUBT if racing else 0.0)
-            term = Term(f"epoch_{first}", visits, text, once_a_trial=not first, doubt=doubt)
-            terms += _with_arithmetic(term, factors**power)
-        return terms
+            operation = Operation(
+                f"epoch_{first}", visits, text, once_a_trial=not first, doubt=doubt
+            )
+            operations += _with_arithmetic(operation, factors**power)
+        return operations
 
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         params, seconds, shape = job.params, job.options["seconds"], job.shape
@@ -179,9 +183,11 @@ class FactorModel(MatrixAlgorithm):
         return epochs + [_mean(epochs).times(each / start) for each in curve[len(epochs) :]]
 
 
-def _with_arithmetic(term: Term, work: int) -> list[Term]:
-    arithmetic = term._replace(name=f"{term.name}_arithmetic", units=term.units * work)
-    return [term, arithmetic._replace(drifts=False)]
+def _with_arithmetic(operation: Operation, work: int) -> list[Operation]:
+    arithmetic = operation._replace(
+        name=f"{operation.name}_arithmetic", units=operation.units * work
+    )
+    return [operation, arithmetic._replace(drifts=False)]
 
 
 def _record(meter: Meter, name: str, units: int, work: int, span: Span, arithmetic: float) -> None:

@@ -8,7 +8,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ..meter import Meter, Span
-from .base import Allocation, Params, Term, choice, count, flag, number
+from .base import Allocation, Operation, Params, choice, count, flag, number
 from .matrix import (
     ItemPairs,
     Loaded,
@@ -42,9 +42,11 @@ class _Compiled(MatrixAlgorithm):
         neighbors = importlib.import_module("whitebox_daemon.neighbors")
         return getattr(neighbors, self.name.partition(".")[2])(**params)
 
-    def terms(self, params: Params, shape: Shape) -> list[Term]:
-        kernels = Term("kernels", 1, "starting Python and its libraries", "start", drifts=False)
-        return [kernels, *super().terms(params, shape)]
+    def operations(self, params: Params, shape: Shape) -> list[Operation]:
+        kernels = Operation(
+            "kernels", 1, "starting Python and its libraries", "start", drifts=False
+        )
+        return [kernels, *super().operations(params, shape)]
 
     def load(self, job: Any, meter: Meter) -> Loaded:
         """Kernels come first, so that fetching them from numba's cache isn't timed as work."""
@@ -85,10 +87,12 @@ class ItemKNN(_Compiled, ItemPairs):
     def kernel_items(self, table: Shape) -> int:
         return table.items
 
-    def pairs(self, params: Params, shape: Shape) -> Term:
+    def pairs(self, params: Params, shape: Shape) -> Operation:
         if self.settings(params)["method"] != "approx":
             return super().pairs(params, shape)
-        return Term("pairs", shape.ratings, f"comparing candidates over {shape.ratings:,} ratings")
+        return Operation(
+            "pairs", shape.ratings, f"comparing candidates over {shape.ratings:,} ratings"
+        )
 
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         settings = self.settings(params)
@@ -118,16 +122,16 @@ class SLIM(_Compiled):
         **_SHARED_OPTIONS,
     }
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
         items, pairs = shape.items, shape.user_degree_squares
         multiplying = f"comparing items over {pairs:,.0f} pairs of ratings"
         solving = f"fitting the weights of {items:,} items"
         return [
-            Term("pairs", pairs, multiplying, drifts=False, once_a_trial=True),
-            Term("cells", items**2, multiplying, drifts=False),
+            Operation("pairs", pairs, multiplying, drifts=False, once_a_trial=True),
+            Operation("cells", items**2, multiplying, drifts=False),
             # More ratings make more weights non-zero, at most in proportion.
-            Term("moves", items * shape.ratings, solving, drifts=False),
-            Term("sweeps", items**2, solving, drifts=False),
+            Operation("moves", items * shape.ratings, solving, drifts=False),
+            Operation("sweeps", items**2, solving, drifts=False),
         ]
 
     def model_bytes(self, params: Params, shape: Shape) -> float:
@@ -143,7 +147,9 @@ class SLIM(_Compiled):
         whole = self._time(job.params, data.matrix, 0.65 * seconds)
         meter.record("fitted", 1)
         quarter = self._time(job.params, some_users(data.matrix, 4), 0.25 * seconds)
-        pairs, cells, moves, sweeps = (term[:2] for term in self.fit_terms(job.params, job.shape))
+        pairs, cells, moves, sweeps = (
+            operation[:2] for operation in self.fit_operations(job.params, job.shape)
+        )
         record_growth(meter, whole[0], quarter[0], pairs, cells)
         record_growth(meter, whole[1], quarter[1], moves, sweeps)
 

@@ -6,7 +6,7 @@ import copy
 from typing import TYPE_CHECKING, Any, Mapping
 
 from ...meter import Meter
-from ..base import Algorithm, Allocation, Option, Params, Term
+from ..base import Algorithm, Allocation, Operation, Option, Params
 from . import loading
 from .epochs import ENDLESS, time_epochs, time_one_pass
 from .loading import Loaded
@@ -18,25 +18,29 @@ if TYPE_CHECKING:
 FLOAT_BYTES = 8
 
 
-def setup_terms(shape: Shape) -> list[Term]:
+def setup_operations(shape: Shape) -> list[Operation]:
     entities = shape.users + shape.items
     return [
-        Term(
+        Operation(
             "setup_ratings",
             shape.ratings,
             f"averaging {shape.ratings:,} ratings",
             once_a_trial=True,
             walks=BY_USER,
         ),
-        Term("setup_entities", entities, f"setting up {entities:,} users and items", drifts=False),
+        Operation(
+            "setup_entities", entities, f"setting up {entities:,} users and items", drifts=False
+        ),
     ]
 
 
-def epoch_terms(epochs: int, shape: Shape, text: str, walks: tuple[str, ...]) -> list[Term]:
+def epoch_operations(
+    epochs: int, shape: Shape, text: str, walks: tuple[str, ...]
+) -> list[Operation]:
     return [
-        *setup_terms(shape),
-        Term("visits", epochs * shape.ratings, text, once_a_trial=True, walks=walks),
-        Term("epoch_entities", epochs * (shape.users + shape.items), text, drifts=False),
+        *setup_operations(shape),
+        Operation("visits", epochs * shape.ratings, text, once_a_trial=True, walks=walks),
+        Operation("epoch_entities", epochs * (shape.users + shape.items), text, drifts=False),
     ]
 
 
@@ -64,11 +68,11 @@ class Surprise(Algorithm):
         # Surprise writes defaults into the option dictionaries that it is given.
         return getattr(surprise, self.class_name)(**copy.deepcopy(params))
 
-    def terms(self, params: Params, shape: Shape) -> list[Term]:
-        return [*loading.terms(shape), *self.fit_terms(params, shape)]
+    def operations(self, params: Params, shape: Shape) -> list[Operation]:
+        return [*loading.operations(shape), *self.fit_operations(params, shape)]
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
-        return setup_terms(shape)
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
+        return setup_operations(shape)
 
     def entity_bytes(self, shape: Shape) -> float:
         return loading.entity_bytes(shape)
@@ -112,11 +116,11 @@ class Baselines(Surprise):
             settings["bsl_options.n_epochs"] = 10 if settings["bsl_options.method"] == "als" else 20
         return settings
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
         epochs = self.settings(params)["bsl_options.n_epochs"]
         text = f"{epochs:,} epochs of baselines over {shape.ratings:,} ratings"
         by_als = self.settings(params)["bsl_options.method"] == "als"
-        return epoch_terms(epochs, shape, text, BOTH_WALKS if by_als else BY_USER)
+        return epoch_operations(epochs, shape, text, BOTH_WALKS if by_als else BY_USER)
 
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
         biases = Allocation(FLOAT_BYTES * (shape.users + shape.items), "the baselines")

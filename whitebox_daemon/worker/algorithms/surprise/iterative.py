@@ -5,9 +5,9 @@ from __future__ import annotations
 import mmap
 from typing import TYPE_CHECKING, Any
 
-from ..base import Allocation, Params, Term
+from ..base import Allocation, Operation, Params
 from .epochs import ENDLESS, time_epochs, time_svdpp
-from .family import FLOAT_BYTES, Surprise, epoch_terms, mean_allocation, setup_terms
+from .family import FLOAT_BYTES, Surprise, epoch_operations, mean_allocation, setup_operations
 from .loading import Loaded
 from .walks import BOTH_WALKS, BY_USER
 
@@ -35,13 +35,13 @@ class Iterative(Surprise):
         steps = f"{self.steps(params):,} {what}"
         return f"{settings['n_epochs']:,} epochs of {steps} over {shape.ratings:,} ratings"
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
         epochs, text = self.settings(params)["n_epochs"], self.describe(params, shape)
         further = self.steps(params) - len(self.sizes)
-        arithmetic = Term(
+        arithmetic = Operation(
             "arithmetic", epochs * shape.ratings * further, text, drifts=False, once_a_trial=True
         )
-        return [*epoch_terms(epochs, shape, text, self.walks), arithmetic]
+        return [*epoch_operations(epochs, shape, text, self.walks), arithmetic]
 
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         time_epochs(
@@ -85,15 +85,15 @@ class CoClustering(Iterative):
 class SVDpp(Factors):
     """Time efU, memory 8f(m + 2n)."""
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
         settings = self.settings(params)
         pairs = shape.user_degree_squares
         text = f"{self.describe(params, shape)}, each with its user's other ratings"
         units = settings["n_epochs"] * pairs
         return [
-            *setup_terms(shape),
-            Term("pairs", units, text, drifts=False),
-            Term("arithmetic", units * (settings["n_factors"] - 1), text, drifts=False),
+            *setup_operations(shape),
+            Operation("pairs", units, text, drifts=False),
+            Operation("arithmetic", units * (settings["n_factors"] - 1), text, drifts=False),
         ]
 
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...meter import Meter, now, resident_bytes, since
 from ...reading import read_sample
-from ..base import Term
+from ..base import Operation
 from .walks import BOTH_WALKS
 
 if TYPE_CHECKING:
@@ -24,12 +24,12 @@ class Loaded(NamedTuple):
     read: Any = None
 
 
-def terms(shape: Shape) -> list[Term]:
+def operations(shape: Shape) -> list[Operation]:
     text = f"loading {shape.ratings:,} ratings"
     return [
-        Term("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
-        Term("index", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
-        Term("release", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
+        Operation("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
+        Operation("index", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
+        Operation("release", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
     ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..base import Allocation, Params, Term, changed
+from ..base import Allocation, Operation, Params, changed
 from .epochs import time_means
 from .family import FLOAT_BYTES, Baselines, Surprise, mean_allocation
 from .loading import Loaded
@@ -19,22 +19,24 @@ if TYPE_CHECKING:
 MATRICES = {"msd": 3, "cosine": 5, "pearson_baseline": 5, "pearson": 7}
 
 
-def _pair_terms(side: str, shape: Shape, matrices: int) -> list[Term]:
+def _pair_operations(side: str, shape: Shape, matrices: int) -> list[Operation]:
     compared = getattr(shape, side)
     pairs = shape.item_degree_squares if side == "users" else shape.user_degree_squares
     filling = f"filling {matrices} matrices of {compared:,} x {compared:,} {side}"
     return [
-        Term("pairs", pairs, f"comparing {side} over {pairs:,.0f} pairs of ratings", drifts=False),
-        Term("cells", compared**2, filling, drifts=False),
-        Term("pages", FLOAT_BYTES * matrices * compared**2, filling, drifts=False),
+        Operation(
+            "pairs", pairs, f"comparing {side} over {pairs:,.0f} pairs of ratings", drifts=False
+        ),
+        Operation("cells", compared**2, filling, drifts=False),
+        Operation("pages", FLOAT_BYTES * matrices * compared**2, filling, drifts=False),
     ]
 
 
-def _mean_terms(side: str, shape: Shape) -> list[Term]:
+def _mean_operations(side: str, shape: Shape) -> list[Operation]:
     text = f"averaging the ratings of {getattr(shape, side):,} {side}"
     return [
-        Term("mean_ratings", shape.ratings, text, walks=BOTH_WALKS),
-        Term("mean_entities", getattr(shape, side), text, drifts=False),
+        Operation("mean_ratings", shape.ratings, text, walks=BOTH_WALKS),
+        Operation("mean_entities", getattr(shape, side), text, drifts=False),
     ]
 
 
@@ -79,12 +81,12 @@ class Neighbors(Baselines):
     def sampled_side(self, params: Params) -> str:
         return "items" if self.side(params) == "users" else "users"
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
         side = self.side(params)
         return [
-            *_pair_terms(side, shape, MATRICES[self.similarity(params)]),
-            *(super().fit_terms(params, shape) if self.has_baselines(params) else []),
-            *(_mean_terms(side, shape) if self.has_means() else []),
+            *_pair_operations(side, shape, MATRICES[self.similarity(params)]),
+            *(super().fit_operations(params, shape) if self.has_baselines(params) else []),
+            *(_mean_operations(side, shape) if self.has_means() else []),
         ]
 
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
@@ -123,8 +125,8 @@ class Neighbors(Baselines):
 class SlopeOne(Surprise):
     """Time U + n², memory 16n²."""
 
-    def fit_terms(self, params: Params, shape: Shape) -> list[Term]:
-        return [*_pair_terms("items", shape, 2), *_mean_terms("users", shape)]
+    def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
+        return [*_pair_operations("items", shape, 2), *_mean_operations("users", shape)]
 
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
         return [_matrices("items", shape, 2), Allocation(40 * shape.users, "the users' means")]

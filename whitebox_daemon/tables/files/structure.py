@@ -1,4 +1,4 @@
-"""How a delimited file is laid out, judged from its first lines."""
+"""A delimited file's separator, header and columns, judged from its first lines."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from whitebox_daemon.tables.columns import (
     known_names,
     mostly,
 )
-from whitebox_daemon.tables.files.dialect import delimiter, fields, regular
+from whitebox_daemon.tables.files.quoting import delimiter, fields, regular
 from whitebox_daemon.tables.settings import Columns, TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 
@@ -24,7 +24,7 @@ Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Structure:
     separator: str
     has_header: bool
     chosen: Chosen
@@ -32,7 +32,7 @@ class Layout:
     """The title and the header."""
 
 
-def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
+def find_structure(lines: Sequence[str], settings: TableSettings) -> Structure:
     separator = settings.separator or _separator(lines, settings.columns)
     rows = _split(lines, separator)
     width = _usual_width(rows)[0]
@@ -42,7 +42,7 @@ def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
     data = [row for row in rows[first:] if any(row)]
     names = [f"column {at + 1}" for at in range(width)] if header is None else rows[header]
     chosen = choose_columns(names, data, settings.columns, named=header is not None)
-    return Layout(separator, header is not None, chosen, tuple(lines[:first]))
+    return Structure(separator, header is not None, chosen, tuple(lines[:first]))
 
 
 def _split(lines: Sequence[str], separator: str) -> list[Row]:

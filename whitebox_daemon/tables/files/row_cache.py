@@ -1,14 +1,15 @@
-"""Rows held after one pass, so that the next sample needs none."""
+"""Parsed rows held in memory, so that the next sample need not read the files again."""
 
 from dataclasses import dataclass, field
 
 from whitebox_daemon.tables.rows import Rows
 
 _MAX_BYTES = 512 << 20
+"""A larger table is not cached at all."""
 
 
 @dataclass
-class Kept:
+class RowCache:
     native: bool = False
     batches: list[Rows] = field(default_factory=list)
     _bytes: int = 0

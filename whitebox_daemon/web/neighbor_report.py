@@ -1,6 +1,6 @@
 """The page that `whitebox neighbors --report` writes."""
 
-from whitebox_daemon.values.neighbors import LEAST_RECALL, NeighborAdvice, table_rows
+from whitebox_daemon.values.neighbor_study import LEAST_RECALL, NeighborAdvice, table_rows
 from whitebox_daemon.web.axis import Axis
 from whitebox_daemon.web.report import templates
 

@@ -1,6 +1,6 @@
-"""Every pass over a table's files: the scan, samples and the back-fill.
+"""Reading a table's files for the scan, for samples and for the back-fill.
 
-A pass counts only if the bytes that it read are still there when it ends.
+A result is used only if the bytes that it came from are unchanged when reading ends.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,9 +10,9 @@ from pathlib import Path
 from whitebox_daemon.tables.files import checkpoint
 from whitebox_daemon.tables.files.batches import in_order
 from whitebox_daemon.tables.files.format import Extra, Job
-from whitebox_daemon.tables.files.kept import Kept
 from whitebox_daemon.tables.files.parts import list_parts, unreadable
 from whitebox_daemon.tables.files.recognize import Ready
+from whitebox_daemon.tables.files.row_cache import RowCache
 from whitebox_daemon.tables.files.scan import Rewritten, Scan
 from whitebox_daemon.tables.files.text import LineTooLong
 from whitebox_daemon.tables.rejects import refuse_if_too_many
@@ -27,7 +27,7 @@ from whitebox_daemon.values.table import DatedShape, SampleSpec, Shape, UnevenPa
 _ATTEMPTS = 3
 
 
-class Passes:
+class FileSource:
     def __init__(
         self, path: Path, settings: TableSettings, cache_dir: Path | None, keep_rows: bool
     ) -> None:
@@ -65,14 +65,14 @@ class Passes:
     def backfill(self, points: int) -> tuple[DatedShape, ...]:
         from whitebox_daemon.tables.files.backfill import backfill
 
-        def past(scan: Scan) -> tuple[DatedShape, ...]:
+        def earlier_shapes(scan: Scan) -> tuple[DatedShape, ...]:
             first = scan.first()
             if not first or first.format.chosen.timestamp is None:
                 return ()
             batches = partial(self._ranked, scan, SampleSpec(), "timestamp")
             return backfill(batches, scan.shape(), points, self._settings.time_format)
 
-        return self._consistently(past)
+        return self._consistently(earlier_shapes)
 
     def fetch[Result](self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
         extra: Extra = "native" if spec.native else None
@@ -116,7 +116,7 @@ class Passes:
 
     def _new_scan(self, start: checkpoint.Checkpoint) -> Scan:
         return Scan(
-            list_parts(self._path), self._settings, start, Kept() if self._keep_rows else None
+            list_parts(self._path), self._settings, start, RowCache() if self._keep_rows else None
         )
 
     @property
@@ -152,18 +152,20 @@ class Passes:
             rows = job().checked.rows
             return rows, taken(rows)
 
-        held = scan.kept
-        if held and held.is_whole and extra in (None, "native" if held.native else None):
-            yield from in_order(partial(taken, rows) for rows in held.batches)
+        cached = scan.row_cache
+        if cached and cached.is_whole and extra in (None, "native" if cached.native else None):
+            yield from in_order(partial(taken, rows) for rows in cached.batches)
             return
-        # Those who draw one native sample draw a dozen.
-        kept = Kept(native=True) if extra == "native" and (not held or held.is_whole) else None
+        # Trials draw many samples in the table's own format, so cache the rows of the first.
+        row_cache = (
+            RowCache(native=True) if extra == "native" and (not cached or cached.is_whole) else None
+        )
         for rows, sampled in in_order(partial(parsed, job) for job in _jobs(scan, extra)):
-            if kept:
-                kept.add(rows)
+            if row_cache:
+                row_cache.add(rows)
             yield sampled
-        if kept and (kept.is_whole or not held):
-            scan.kept = kept
+        if row_cache and (row_cache.is_whole or not cached):
+            scan.row_cache = row_cache
 
 
 def _jobs(scan: Scan, extra: Extra) -> Iterator[Job]:
