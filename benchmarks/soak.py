@@ -24,8 +24,8 @@ from tests.support.receiver import Receiver
 from tests.support.site import Site
 from whitebox_daemon.config import load
 from whitebox_daemon.daemon.cycle.shared import Shared
-from whitebox_daemon.daemon.delivery import couriers_for
-from whitebox_daemon.daemon.scheduler import Shift
+from whitebox_daemon.daemon.delivery import senders_for
+from whitebox_daemon.daemon.scheduler import Scheduler
 from whitebox_daemon.daemon.state import private
 from whitebox_daemon.daemon.table_process.client import TableProcess
 from whitebox_daemon.generated import generate_ratings
@@ -86,9 +86,9 @@ def build(folder: Path, receiver: Receiver, first_day: float) -> list[Site]:
     return sites
 
 
-def retrain_all(shift: Shift, now: float, noise: random.Random) -> None:
-    state_dir = shift.shared.config.state_dir
-    for name, status in shift.snapshot().workloads.items():
+def retrain_all(scheduler: Scheduler, now: float, noise: random.Random) -> None:
+    state_dir = scheduler.shared.config.state_dir
+    for name, status in scheduler.snapshot().workloads.items():
         forecast = status.forecast
         seconds, peak = forecast.cost.of(TIME), forecast.cost.of(MEMORY)
         wall = seconds.expected * noise.lognormvariate(0, 0.03)
@@ -96,7 +96,7 @@ def retrain_all(shift: Shift, now: float, noise: random.Random) -> None:
         run = RealRun(now, "succeeded", scope, forecast.shape, used, forecast.cost.limited)
         record_real_run(state_dir, name, run)
     with reading(state_dir) as history:
-        shift.shared.notice_commands(history)
+        scheduler.shared.notice_commands(history)
 
 
 def report(day: int, site: Site, port: int, alerts: int) -> None:
@@ -128,21 +128,21 @@ def main() -> None:
         with private.claim(config):
             store.prepare(config.state_dir)
             year = Year(config, clock=lambda: now)
-            shift = Shift(year, couriers_for(config, []))
-            server = serve(config.web, shift.snapshot, lambda: True)
+            scheduler = Scheduler(year, senders_for(config, []))
+            server = serve(config.web, scheduler.snapshot, lambda: True)
             print("| Day | Memory | Open files | History | status | check | Scrape | Alerts |")
             for day in range(1, days + 1):
                 now += DAY
                 for site in sites:
                     site.grow(int(RATINGS * (1 - FIRST_SHARE) / 365))
-                shift.run_once()
+                scheduler.run_once()
                 if day % 30 == 1 or day == days:
                     for process in year.processes.values():
                         process.end()
                 if day % 60 == 1 or day == days:
                     report(day, sites[0], server.port, len(receiver.posts))
-                retrain_all(shift, now, noise)
-            statuses = shift.snapshot().workloads.values()
+                retrain_all(scheduler, now, noise)
+            statuses = scheduler.snapshot().workloads.values()
             print(f"errors: {sum(status.errors for status in statuses)}")
 
 

@@ -11,7 +11,7 @@ from whitebox_daemon import config
 from whitebox_daemon.config import workloads
 from whitebox_daemon.config.fields import fields_of
 from whitebox_daemon.execution.obstacles import GuardSettings
-from whitebox_daemon.notifiers.settings import KINDS
+from whitebox_daemon.notifiers import KINDS
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.resources import LIMITED, Amounts
 from whitebox_daemon.values.workload import Script, Workload

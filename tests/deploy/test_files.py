@@ -8,8 +8,8 @@ import yaml
 
 from tests.support.monitoring import DEPLOY, ROOT, program
 from whitebox_daemon import config
-from whitebox_daemon.notifiers.naming import RULES
-from whitebox_daemon.notifiers.settings import KINDS
+from whitebox_daemon.notifiers import KINDS
+from whitebox_daemon.notifiers.rules import RULES
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.web import listener, server
 from whitebox_daemon.web.metrics import METRICS

@@ -6,8 +6,7 @@ import time_machine
 from tests.support.monitoring import alertmanager, eventually, get_json, routed
 from tests.support.receiver import Receiver
 from tests.support.statuses import alert_for
-from whitebox_daemon import notifiers
-from whitebox_daemon.notifiers.settings import AlertmanagerSettings
+from whitebox_daemon.notifiers.alertmanager import Alertmanager
 from whitebox_daemon.values.secret import Secret
 
 
@@ -16,7 +15,7 @@ def test_a_real_alertmanager_raises_replaces_and_resolves(tmp_path):
 
         def active_after(alert, path=""):
             url = Secret(f"http://{address}{path}")
-            notifiers.send(AlertmanagerSettings(url, labels={"team": "reco"}), alert)
+            Alertmanager(url, labels={"team": "reco"}).send(alert)
             alerts = get_json(f"http://{address}/api/v2/alerts")
             return {each["labels"]["alertname"] for each in alerts}
 
@@ -45,8 +44,8 @@ def standing_after(address, request):
     case = request.node.name
 
     def send(labels, **fields):
-        settings = AlertmanagerSettings(Secret(f"http://{address}"), labels=labels | {"case": case})
-        notifiers.send(settings, alert_for(**fields))
+        notifier = Alertmanager(Secret(f"http://{address}"), labels=labels | {"case": case})
+        notifier.send(alert_for(**fields))
         alerts = get_json(f"http://{address}/api/v2/alerts?inhibited=false")
         return {each["annotations"]["summary"] for each in alerts if each["labels"]["case"] == case}
 

@@ -7,8 +7,7 @@ import threading
 import pytest
 
 from tests.support.statuses import alert_for
-from whitebox_daemon import notifiers
-from whitebox_daemon.notifiers.settings import AppriseSettings
+from whitebox_daemon.notifiers.apprise import Apprise
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
 
@@ -27,7 +26,7 @@ def test_mail_keeps_markup_as_text_and_apprise_out_of_the_daemon():
     with socketserver.TCPServer(("127.0.0.1", 0), Smtp) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
         url = f"mailto://127.0.0.1:{server.server_address[1]}?from=a@example.com&to=b@example.com"
-        notifiers.send(AppriseSettings(Secret(url), 60), alert_for("<b>svd</b>"))
+        Apprise(Secret(url), 60).send(alert_for("<b>svd</b>"))
     mail = email.message_from_bytes(server.mail, policy=email.policy.default)
     assert mail["Subject"].endswith("will break its quota")
     assert mail.get_content_type() == "text/plain"
@@ -37,4 +36,4 @@ def test_mail_keeps_markup_as_text_and_apprise_out_of_the_daemon():
 
 def test_check_finds_a_service_that_apprise_lacks():
     with pytest.raises(WhiteboxError, match=r"^apprise slak://: Apprise doesn't accept this url"):
-        notifiers.check(AppriseSettings(Secret("slak://token"), 60))
+        Apprise(Secret("slak://token"), 60).check()

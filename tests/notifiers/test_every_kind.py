@@ -9,8 +9,7 @@ import pytest
 from tests.support.monitoring import free_address
 from tests.support.receiver import Receiver
 from tests.support.statuses import alert_for
-from whitebox_daemon import notifiers
-from whitebox_daemon.notifiers.settings import KINDS
+from whitebox_daemon.notifiers import KINDS
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
 
@@ -24,7 +23,7 @@ def url_for(kind, address):
     return f"{SCHEMES.get(kind, 'http')}://me:{SECRET}@{address}/{SECRET}?token={SECRET}"
 
 
-def settings_for(kind, receiver, seconds=60):
+def notifier_for(kind, receiver, seconds=60):
     return KINDS[kind](Secret(url_for(kind, f"127.0.0.1:{receiver.server_port}")), seconds)
 
 
@@ -39,33 +38,33 @@ def failure(caplog, capfd):
     """Sends, expects a failure, and sees that the secret is nowhere."""
     caplog.set_level(logging.DEBUG)
 
-    def send(settings):
+    def send(notifier):
         with pytest.raises(WhiteboxError) as caught:
-            notifiers.send(settings, alert_for())
+            notifier.send(alert_for())
         trace = "".join(traceback.format_exception(caught.value))
-        assert SECRET not in f"{trace} {caplog.text} {capfd.readouterr()} {settings!r}"
-        assert settings.name in str(caught.value)
+        assert SECRET not in f"{trace} {caplog.text} {capfd.readouterr()} {notifier!r}"
+        assert notifier.name in str(caught.value)
         return str(caught.value)
 
     return send
 
 
 def test_delivers_the_text_with_a_url_from_a_credential(kind, receiver, tmp_path, monkeypatch):
-    (tmp_path / "hook").write_text(settings_for(kind, receiver).url.value + "\n")
+    (tmp_path / "hook").write_text(notifier_for(kind, receiver).url.value + "\n")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
-    settings = KINDS[kind](Secret(credential="hook"), 60)
-    notifiers.check(settings)
+    notifier = KINDS[kind](Secret(credential="hook"), 60)
+    notifier.check()
     assert not receiver.posts
-    notifiers.send(settings, alert_for("naïve"))
+    notifier.send(alert_for("naïve"))
     [post] = receiver.posts
     assert "naïve needs 33m." in json.dumps(post.document, ensure_ascii=False)
     assert post.headers["Authorization"] == "Basic bWU6aHVudGVyMg=="
 
 
 def test_an_unknown_cost_is_raised_and_resolved_as_such(kind, receiver):
-    settings = settings_for(kind, receiver)
-    notifiers.send(settings, alert_for(kind="unknown", verdict="unknown"))
-    notifiers.send(settings, alert_for(kind="unknown", verdict="over", firing=False))
+    notifier = notifier_for(kind, receiver)
+    notifier.send(alert_for(kind="unknown", verdict="unknown"))
+    notifier.send(alert_for(kind="unknown", verdict="over", firing=False))
     raised, resolved = (post.document for post in receiver.posts)
     if kind == "webhook":
         assert (raised["kind"], raised["status"]) == ("unknown", "firing")
@@ -81,7 +80,7 @@ def test_an_unknown_cost_is_raised_and_resolved_as_such(kind, receiver):
 
 def test_an_error_reply_is_a_failure(kind, receiver, failure):
     receiver.status = 500
-    failure(settings_for(kind, receiver))
+    failure(notifier_for(kind, receiver))
     assert len(receiver.posts) == 1
 
 
@@ -91,7 +90,7 @@ def test_a_closed_port_is_a_failure(kind, failure):
 
 def test_a_receiver_that_hangs_is_given_up_on(kind, receiver, failure):
     receiver.answering.clear()
-    assert "no answer in time" in failure(settings_for(kind, receiver, seconds=0.3))
+    assert "no answer in time" in failure(notifier_for(kind, receiver, seconds=0.3))
 
 
 def test_a_bad_url_is_refused_without_being_quoted(kind, monkeypatch, failure):

@@ -7,8 +7,7 @@ import pytest
 from tests.support.certificates import make_certificate
 from tests.support.receiver import Receiver
 from tests.support.statuses import alert_for
-from whitebox_daemon import notifiers
-from whitebox_daemon.notifiers.settings import WebhookSettings
+from whitebox_daemon.notifiers.webhook import Webhook
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
 
@@ -16,9 +15,9 @@ from whitebox_daemon.values.secret import Secret
 def test_the_document_and_its_headers():
     with Receiver() as receiver:
         url = Secret(f"{receiver.url}/é/a%2Fb?x=1&y=é")
-        settings = WebhookSettings(url, headers={"X-Token": Secret("abc")})
-        notifiers.send(settings, alert_for())
-        notifiers.send(settings, alert_for(verdict="fits", firing=False))
+        notifier = Webhook(url, headers={"X-Token": Secret("abc")})
+        notifier.send(alert_for())
+        notifier.send(alert_for(verdict="fits", firing=False))
     raised, cleared = receiver.posts
     assert raised.path == "/%C3%A9/a%2Fb?x=1&y=%C3%A9"
     assert (raised.headers["X-Token"], raised.headers["Content-Type"]) == (
@@ -35,7 +34,7 @@ def test_the_document_and_its_headers():
 def test_a_redirect_is_not_taken_for_delivery(status):
     with Receiver() as receiver, pytest.raises(WhiteboxError, match=f"HTTP {status}"):
         receiver.status = status
-        notifiers.send(WebhookSettings(Secret(receiver.url)), alert_for())
+        Webhook(Secret(receiver.url)).send(alert_for())
     assert len(receiver.posts) == 1
 
 
@@ -49,9 +48,9 @@ def test_an_answer_that_trickles_is_given_up_on():
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=trickle, args=[server], daemon=True).start()
-        settings = WebhookSettings(Secret(f"http://127.0.0.1:{server.getsockname()[1]}"), 0.3)
+        notifier = Webhook(Secret(f"http://127.0.0.1:{server.getsockname()[1]}"), 0.3)
         with pytest.raises(WhiteboxError, match="no answer in time"):
-            notifiers.send(settings, alert_for())
+            notifier.send(alert_for())
         done.set()
 
 
@@ -61,20 +60,20 @@ def test_https_is_verified(tmp_path):
     context.load_cert_chain(certificate, key)
     with Receiver(context) as receiver:
         with pytest.raises(WhiteboxError, match="certificate verify failed"):
-            notifiers.send(WebhookSettings(Secret(receiver.url)), alert_for())
-        notifiers.send(WebhookSettings(Secret(receiver.url), ca_file=certificate), alert_for())
+            Webhook(Secret(receiver.url)).send(alert_for())
+        Webhook(Secret(receiver.url), ca_file=certificate).send(alert_for())
     assert len(receiver.posts) == 1
 
 
 def test_check_names_a_missing_authority_and_a_broken_header(tmp_path):
     url = Secret("https://127.0.0.1/hook")
     with pytest.raises(WhiteboxError, match=r"ca_file .*gone"):
-        notifiers.check(WebhookSettings(url, ca_file=tmp_path / "gone"))
+        Webhook(url, ca_file=tmp_path / "gone").check()
     with pytest.raises(WhiteboxError, match=r"header 'X-Token' must be one line of ASCII$"):
-        notifiers.check(WebhookSettings(url, headers={"X-Token": Secret("a\r\nHost: b")}))
+        Webhook(url, headers={"X-Token": Secret("a\r\nHost: b")}).check()
 
 
 @pytest.mark.parametrize("url", ["file:///hook", "http://", "http://a:port/", "http://a/b c"])
 def test_only_http_urls_are_taken(url):
     with pytest.raises(WhiteboxError, match="url must be"):
-        WebhookSettings(Secret(url))
+        Webhook(Secret(url))

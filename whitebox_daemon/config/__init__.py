@@ -13,7 +13,7 @@ from whitebox_daemon.config.fields import build, fields_of, read_section
 from whitebox_daemon.config.tree import ConfigError, read_tree
 from whitebox_daemon.config.workloads import read_workload
 from whitebox_daemon.execution.obstacles import GuardSettings
-from whitebox_daemon.notifiers.settings import KINDS, NotifierSettings
+from whitebox_daemon.notifiers import KINDS, Notifier
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
@@ -32,7 +32,7 @@ class Config:
     state_dir: Path
     tables: Mapping[str, TableSettings] = field(default_factory=dict)
     workloads: Mapping[str, Workload] = field(default_factory=dict)
-    notifiers: tuple[NotifierSettings, ...] = ()
+    notifiers: tuple[Notifier, ...] = ()
     web: WebSettings = field(default_factory=WebSettings)
     guard: GuardSettings = field(default_factory=GuardSettings)
     stale_after_seconds: float = 86400
@@ -112,8 +112,8 @@ def _table(entry: Entry) -> TableSettings:
     return table
 
 
-def _notifiers(whole: Entry) -> tuple[NotifierSettings, ...]:
-    notifiers: list[NotifierSettings] = []
+def _notifiers(whole: Entry) -> tuple[Notifier, ...]:
+    notifiers: list[Notifier] = []
     for entry in whole.items():
         if "type" not in entry.section():
             raise entry.error(f"needs the key type; choose from {', '.join(KINDS)}")

@@ -1,4 +1,4 @@
-"""Trying again, less and less often."""
+"""Exponential backoff between retries."""
 
 from dataclasses import dataclass
 

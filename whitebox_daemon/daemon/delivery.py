@@ -1,7 +1,7 @@
-"""Delivers one notifier's share of the outbox.
+"""Sends the alerts in the outbox, with retries. Each notifier has its own `Sender`.
 
-An alert leaves the outbox only once it is sent. A kill between the two sends it again, under the
-same id.
+An alert is removed from the outbox only after it is sent. If the daemon is killed in between, the
+alert is sent again with the same id.
 """
 
 import logging
@@ -10,52 +10,51 @@ import time
 from collections import Counter, deque
 from contextlib import suppress
 
-from whitebox_daemon import notifiers
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.backoff import Backoff
 from whitebox_daemon.history.database import HistoryError
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.store import KEPT_UNDELIVERED, writing
-from whitebox_daemon.notifiers.settings import NotifierSettings
+from whitebox_daemon.notifiers import Notifier
 from whitebox_daemon.values.digest import digest
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.status import Alert
 
 FIRST_RETRY_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 60.0
+"""The delay after a failed delivery doubles from the first of these up to the second."""
 
 log = logging.getLogger(__name__)
 
 
-class Courier:
-    def __init__(self, key: str, settings: NotifierSettings, config: Config) -> None:
-        self.key, self.settings, self._state_dir = key, settings, config.state_dir
+class Sender:
+    def __init__(self, key: str, notifier: Notifier, config: Config) -> None:
+        self.key, self.notifier, self._state_dir = key, notifier, config.state_dir
         self.failures = 0
         self._lock = threading.Lock()
         self._retry = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         self._attempts: Counter[str] = Counter()
         self._sent: set[str] = set()
-        """Alerts that a full or locked history holds or has yet to take, and that must not go out
-        again."""
+        """Ids of sent alerts that are not yet removed from the outbox, as when the disk is full."""
         self._unstored: deque[Alert] = deque(maxlen=KEPT_UNDELIVERED)
         self._repeat_at = 0.0
         self._last_error = ""
 
-    def carry(self, alert: Alert) -> None:
-        """Deliver an alert that the history couldn't take."""
+    def add_unstored(self, alert: Alert) -> None:
+        """Queue in memory an alert that couldn't be written to the outbox."""
         self._unstored.append(alert)
 
-    def is_due(self, has_mail: bool) -> bool:
-        has_mail = has_mail or bool(self._unstored)
+    def is_due(self, in_outbox: bool) -> bool:
+        waiting = in_outbox or bool(self._unstored)
         now = time.monotonic()
-        repeats = self.settings.repeat_seconds is not None and now >= self._repeat_at
-        return (has_mail or repeats) and not self._retry.holds(now) and not self._lock.locked()
+        repeats = self.notifier.repeat_seconds is not None and now >= self._repeat_at
+        return (waiting or repeats) and not self._retry.holds(now) and not self._lock.locked()
 
     def run(self, stopping: threading.Event) -> None:
         if not self._lock.acquire(blocking=False):
             return
         try:
-            while self._deliver_heads(stopping):
+            while self._send_oldest(stopping):
                 pass
             self._repeat(stopping)
             self._retry.reset()
@@ -64,12 +63,12 @@ class Courier:
             self.failures += not isinstance(error, HistoryError)
             self._retry.failed(time.monotonic())
             if str(error) != self._last_error:
-                log.warning("an alert is undelivered, and will be tried again: %s", error)
+                log.warning("could not deliver an alert, and will retry: %s", error)
             self._last_error = str(error)
         finally:
             self._lock.release()
 
-    def _deliver_heads(self, stopping: threading.Event) -> bool:
+    def _send_oldest(self, stopping: threading.Event) -> bool:
         """Send each workload's oldest alert, so that its alerts arrive in order.
 
         The least tried go first, so one that the receiver always refuses holds up no other.
@@ -77,11 +76,11 @@ class Courier:
         outbox: dict[int, Alert] = {}
         with suppress(HistoryError), reading(self._state_dir) as history:
             outbox = history.outbox(self.key)
-        owed = [each for each in (*outbox.values(), *self._unstored) if each.id not in self._sent]
-        heads = {(alert.workload, alert.kind): alert for alert in reversed(owed)}
+        unsent = [each for each in (*outbox.values(), *self._unstored) if each.id not in self._sent]
+        oldest = {(alert.workload, alert.kind): alert for alert in reversed(unsent)}
         try:
             for alert in sorted(
-                heads.values(), key=lambda a: (self._attempts[a.id], owed.index(a))
+                oldest.values(), key=lambda a: (self._attempts[a.id], unsent.index(a))
             ):
                 if stopping.is_set():
                     return False
@@ -91,12 +90,12 @@ class Courier:
                 del self._attempts[alert.id]
                 with suppress(ValueError):
                     self._unstored.remove(alert)
-                self._take_out(outbox)
+                self._remove_sent(outbox)
         finally:
-            self._take_out(outbox)
-        return bool(heads)
+            self._remove_sent(outbox)
+        return bool(oldest)
 
-    def _take_out(self, outbox: dict[int, Alert]) -> None:
+    def _remove_sent(self, outbox: dict[int, Alert]) -> None:
         for row in [row for row, alert in outbox.items() if alert.id in self._sent]:
             try:
                 with writing(self._state_dir) as history:
@@ -106,37 +105,37 @@ class Courier:
             self._sent.discard(outbox.pop(row).id)
 
     def _repeat(self, stopping: threading.Event) -> None:
-        if self.settings.repeat_seconds is None or time.monotonic() < self._repeat_at:
+        if self.notifier.repeat_seconds is None or time.monotonic() < self._repeat_at:
             return
         with reading(self._state_dir) as history:
             standing = history.standing_alerts()
         for each in standing:
             if not stopping.is_set():
                 self._send(each.alert)
-        self._repeat_at = time.monotonic() + self.settings.repeat_seconds
+        self._repeat_at = time.monotonic() + self.notifier.repeat_seconds
 
     def _send(self, alert: Alert) -> None:
         try:
-            notifiers.send(self.settings, alert)
+            self.notifier.send(alert)
         except WhiteboxError:
             raise
         except Exception as error:
-            # Its text might hold the URL.
-            raise WhiteboxError(f"{self.settings.name}: {type(error).__name__}") from None
+            # The error's text might contain the URL.
+            raise WhiteboxError(f"{self.notifier.name}: {type(error).__name__}") from None
 
 
-def couriers_for(config: Config, earlier: list[Courier]) -> list[Courier]:
-    """A notifier is known by its URL. One that a reload finds again keeps its courier, which may be
-    in the middle of a delivery.
+def senders_for(config: Config, earlier: list[Sender]) -> list[Sender]:
+    """Notifiers are identified by URL. After a reload, one with the same URL keeps its sender,
+    which may be in the middle of a delivery.
     """
-    kept = {courier.key: courier for courier in earlier}
+    by_key = {sender.key: sender for sender in earlier}
     seen: Counter[str] = Counter()
-    couriers = []
-    for settings in config.notifiers:
-        address = digest(settings.kind, settings.url)
+    senders = []
+    for notifier in config.notifiers:
+        address = digest(notifier.kind, notifier.url)
         key = f"{address}-{seen[address]}"
         seen[address] += 1
-        courier = kept.get(key) or Courier(key, settings, config)
-        courier.settings = settings
-        couriers.append(courier)
-    return couriers
+        sender = by_key.get(key) or Sender(key, notifier, config)
+        sender.notifier = notifier
+        senders.append(sender)
+    return senders

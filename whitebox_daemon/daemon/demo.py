@@ -32,8 +32,11 @@ workloads:
 # User-based k-NN needs 24 bytes for each pair of users, so it passes the quota near 6,000 of them.
 USERS, ITEMS, RATINGS = 9000, 2000, 220_000
 FIRST_SHARE, STEP_SHARE = 0.33, 0.03
+"""The share of the ratings that the table starts with, and the share that each step adds."""
 STEP_SECONDS = 1.5
-PATIENCE_SECONDS = 180
+"""The pause between steps, so that a person can read each forecast."""
+FORECAST_TIMEOUT_SECONDS = 180
+"""The demo fails if one forecast takes longer than this."""
 
 
 class Demo:
@@ -60,7 +63,7 @@ class Demo:
 
     def run(self, show: Callable[[Forecast], None], stay: bool) -> None:
         """`show` is given the forecast for each size of the table."""
-        grower = threading.Thread(target=self._play, args=(show, stay))
+        grower = threading.Thread(target=self._grow_table, args=(show, stay))
         grower.start()
         try:
             self.daemon.run(self._signals)
@@ -70,7 +73,7 @@ class Demo:
         if self._failure:
             raise WhiteboxError(self._failure)
 
-    def _play(self, show: Callable[[Forecast], None], stay: bool) -> None:
+    def _grow_table(self, show: Callable[[Forecast], None], stay: bool) -> None:
         try:
             for forecast in self._forecasts():
                 self.last = forecast
@@ -95,7 +98,7 @@ class Demo:
         raise WhiteboxError("the whole table fits the quota")
 
     def _forecast_for(self, ratings: int) -> Forecast | None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + FORECAST_TIMEOUT_SECONDS
         while not self._ended.wait(0.1):
             status = self.daemon.snapshot().workloads[WORKLOAD]
             forecast = status.forecast

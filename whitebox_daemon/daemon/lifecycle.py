@@ -1,6 +1,7 @@
 """Start, signals, reload and stop."""
 
 import logging
+import math
 import queue
 import signal
 import time
@@ -9,9 +10,9 @@ from dataclasses import replace
 from whitebox_daemon.config import Config, ConfigError, load
 from whitebox_daemon.daemon import systemd
 from whitebox_daemon.daemon.cycle.shared import Shared
-from whitebox_daemon.daemon.delivery import couriers_for
+from whitebox_daemon.daemon.delivery import senders_for
 from whitebox_daemon.daemon.gate.server import GateServer
-from whitebox_daemon.daemon.scheduler import Shift
+from whitebox_daemon.daemon.scheduler import Scheduler
 from whitebox_daemon.daemon.signals import Signals
 from whitebox_daemon.daemon.state import private
 from whitebox_daemon.history import database, store
@@ -22,52 +23,57 @@ from whitebox_daemon.web.server import Server, serve
 from whitebox_daemon.web.settings import WebSettings
 
 STOP_SECONDS = 3.5
+"""How long a stop or a reload waits for running jobs."""
 CLOCK_JUMP_SECONDS = 5.0
+"""A step of the wall clock larger than this makes every job run at once."""
+WAKE_SECONDS = 2.0
+"""The longest time between checks of the clock, the history file and the scheduler."""
 
 log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """Holds the state folder, and has its stored forecasts, from the moment that it is made."""
+    """Creating one locks the state folder and loads the stored forecasts."""
 
     def __init__(self, config: Config, take_over: bool = True) -> None:
         self._config, self._config_ok = config, True
-        self._claim = private.claim(config, take_over)
+        self._state_lock = private.claim(config, take_over)
         store.prepare(config.state_dir)
-        self._shift = Shift(Shared(config), couriers_for(config, []))
+        self._scheduler = Scheduler(Shared(config), senders_for(config, []))
         self._server: Server | None = None
 
     def listen(self, web: WebSettings) -> None:
-        self._server = serve(web, self.snapshot, lambda: self._shift.healthy)
+        self._server = serve(web, self.snapshot, lambda: self._scheduler.healthy)
         host = web.listen.rpartition(":")[0] or "0.0.0.0"
         self.url = f"{'https' if web.tls else 'http'}://{host}:{self._server.port}/"
 
     def snapshot(self) -> Snapshot:
-        return replace(self._shift.snapshot(), config_ok=self._config_ok)
+        return replace(self._scheduler.snapshot(), config_ok=self._config_ok)
 
     def run_once(self, table: str | None = None) -> Snapshot:
-        self._shift.run_once(table)
+        self._scheduler.run_once(table)
         return self.snapshot()
 
     def run(self, signals: Signals) -> None:
         """Until SIGTERM or SIGINT."""
-        gate = GateServer(self._config.state_dir, lambda question: self._shift.answer(question))
-        self._shift.start()
+        gate = GateServer(self._config.state_dir, lambda question: self._scheduler.answer(question))
+        self._scheduler.start()
         try:
             self._announce()
-            self._attend(signals)
+            self._supervise(signals)
         finally:
             gate.close()
             systemd.notify("STOPPING=1")
             log.info("stopping")
-            self._shift.stop(STOP_SECONDS)
+            self._scheduler.stop(STOP_SECONDS)
 
-    def _attend(self, signals: Signals) -> None:
-        beat_seconds = min(2.0, (systemd.watchdog_seconds() or 6.0) / 3)
+    def _supervise(self, signals: Signals) -> None:
+        # Three messages in each watchdog period, so that one late message is harmless.
+        wake_seconds = min(WAKE_SECONDS, (systemd.watchdog_seconds() or math.inf) / 3)
         offset = time.time() - time.monotonic()
         while True:
             try:
-                if signals.get(timeout=beat_seconds) != signal.SIGHUP:
+                if signals.get(timeout=wake_seconds) != signal.SIGHUP:
                     return
                 self._reload()
             except queue.Empty:
@@ -75,10 +81,12 @@ class Daemon:
             offset, before = time.time() - time.monotonic(), offset
             if abs(offset - before) > CLOCK_JUMP_SECONDS:
                 log.warning("the clock jumped by %+.0f s; checking every table", offset - before)
-                self._shift.hurry_all()
+                self._scheduler.run_all_now()
             if not (history := self._config.state_dir / database.FILE_NAME).exists():
-                raise WhiteboxError(f"{history} is gone; start again to make a new one")
-            if self._shift.alive and systemd.watchdog_seconds():
+                raise WhiteboxError(
+                    f"{history} is gone; restart the daemon to create a new one"
+                )
+            if self._scheduler.alive and systemd.watchdog_seconds():
                 systemd.notify("WATCHDOG=1")
 
     def _reload(self) -> None:
@@ -87,23 +95,25 @@ class Daemon:
             config = load(self._config.path)
             if config.state_dir != self._config.state_dir:
                 raise ConfigError(f"{config.path}: state_dir: a change needs a restart")
-            self._move_server(config.web)
+            self._restart_server(config.web)
         except WhiteboxError as error:
             log.error("keeping the old config: %s", error)
             self._config_ok = False
         else:
-            self._shift.stop(STOP_SECONDS)
-            self._shift = Shift(Shared(config), couriers_for(config, self._shift.couriers))
-            self._shift.start()
+            self._scheduler.stop(STOP_SECONDS)
+            self._scheduler = Scheduler(
+                Shared(config), senders_for(config, self._scheduler.senders)
+            )
+            self._scheduler.start()
             self._config, self._config_ok = config, True
             log.info("reloaded %s", config.path)
         self._announce()
 
-    def _move_server(self, web: WebSettings) -> None:
+    def _restart_server(self, web: WebSettings) -> None:
         """Also when the settings are the same, since a certificate may have been renewed."""
         if not self._server or (web == self._config.web and not web.tls and not web.basic_auth):
             return
-        # Were the old files gone too, the old server couldn't be brought back once closed.
+        # Check the new files first: the old ones may be gone, so the old server may not restart.
         if web.tls:
             tls_context(web.tls)
         if web.basic_auth:
@@ -123,6 +133,6 @@ class Daemon:
         if not config.workloads:
             status += f"; add workloads to {config.path} and reload"
         if not self._config_ok:
-            status += f"; {config.path} was refused, and the config from before still runs"
+            status += f"; {config.path} was refused, so the previous config is still in use"
         log.info("%s", status)
         systemd.notify("READY=1", f"STATUS={status}")

@@ -5,6 +5,7 @@ import os
 import sys
 
 _PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
+"""Syslog priorities. Any other level is 3, an error."""
 
 
 class _Formatter(logging.Formatter):

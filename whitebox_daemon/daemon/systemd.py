@@ -1,4 +1,4 @@
-"""Telling systemd how the daemon is, by the protocol of sd_notify(3)."""
+"""Reports the daemon's state to systemd, as sd_notify(3) describes."""
 
 import os
 import socket
@@ -11,9 +11,9 @@ def notify(*states: str) -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
         if address.startswith("@"):
             address = "\0" + address[1:]
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
-            line.settimeout(1)
-            line.sendto("\n".join(states).encode(errors="replace"), address)
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+            sender.settimeout(1)
+            sender.sendto("\n".join(states).encode(errors="replace"), address)
 
 
 def notify_reloading() -> None:
@@ -21,7 +21,7 @@ def notify_reloading() -> None:
 
 
 def watchdog_seconds() -> float | None:
-    """The longest silence that systemd allows."""
+    """The unit's WatchdogSec=, if it applies to this process."""
     microseconds = os.environ.get("WATCHDOG_USEC", "")
     ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
     return int(microseconds) / 1e6 or None if ours and microseconds.isdecimal() else None

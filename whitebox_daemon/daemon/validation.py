@@ -1,11 +1,10 @@
-"""Whether all that a config names is there and usable, found without counting or training."""
+"""Checks that the files, secrets and programs in a config are usable. Runs no scan or trial."""
 
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from whitebox_daemon import notifiers
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.state.private import refuse_state_in_tables
 from whitebox_daemon.execution.environment import withhold
@@ -20,13 +19,13 @@ Check = Callable[[], object]
 
 
 def problems(config: Config) -> Iterator[str]:
-    """One line for each, naming its key."""
+    """One line for each problem, with its config key."""
     withhold(config.secret_variables)
-    # Only the unit is given its credentials, so from a shell what needs one can't be checked.
+    # systemd gives credentials only to the unit, so from a shell, skip the checks that need one.
     in_unit = "CREDENTIALS_DIRECTORY" in os.environ
     lacking = [key for key, secret in config.secrets.items() if secret.credential and not in_unit]
     for key, check in _checks(config):
-        # A table or notifier whose secret is missing would only say so again.
+        # A table or notifier whose secret is missing would report the same problem again.
         if any(f"{missing}.".startswith(f"{key}.") for missing in lacking):
             continue
         try:
@@ -45,7 +44,7 @@ def _checks(config: Config) -> Iterator[tuple[str, Check]]:
         yield f"tables.{name}" + (".path" if table.path else ""), partial(_table, table)
     yield from _workload_checks(config)
     for index, notifier in enumerate(config.notifiers):
-        yield f"notifiers[{index}]", partial(notifiers.check, notifier)
+        yield f"notifiers[{index}]", notifier.check
     if config.web.tls:
         yield "tls", partial(tls_context, config.web.tls)
 

@@ -1,16 +1,15 @@
-"""Ways to be told. Each kind is a settings class, and a module of its name with `send`."""
+"""Where alerts are sent. A new kind is one subclass of `Notifier`, listed in `KINDS`.
 
-import importlib
+Loading a config imports all of them, so each imports its slow libraries only when it is used.
+"""
 
-from whitebox_daemon.notifiers.settings import NotifierSettings
-from whitebox_daemon.values.status import Alert
+from collections.abc import Mapping
 
+from whitebox_daemon.notifiers.alertmanager import Alertmanager
+from whitebox_daemon.notifiers.apprise import Apprise
+from whitebox_daemon.notifiers.base import Notifier
+from whitebox_daemon.notifiers.webhook import Webhook
 
-def send(settings: NotifierSettings, alert: Alert) -> None:
-    """Make one attempt, bounded by `timeout_seconds`. A failure's text holds no secret."""
-    importlib.import_module(f"{__name__}.{settings.kind}").send(settings, alert)
+__all__ = ["KINDS", "Notifier"]
 
-
-def check(settings: NotifierSettings) -> None:
-    """Find what is wrong with a notifier without sending anything."""
-    importlib.import_module(f"{__name__}.{settings.kind}").check(settings)
+KINDS: Mapping[str, type[Notifier]] = {each.kind: each for each in (Webhook, Alertmanager, Apprise)}

@@ -1,19 +1,21 @@
-"""One JSON POST, bounded in time, whose errors never quote the URL."""
+"""One JSON POST, bounded in time, whose errors never quote the URL.
+
+It uses urllib because urllib3 ignores proxy variables, logs URLs and has no total deadline.
+"""
 
 import base64
 import contextlib
 import json
 import queue
-import re
 import ssl
 import threading
 import urllib.request
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
 
-from whitebox_daemon.notifiers.settings import HttpSettings
 from whitebox_daemon.values.errors import WhiteboxError
 
 
@@ -24,30 +26,14 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def check(settings: HttpSettings) -> None:
-    settings.reveal_url()
-    _headers(settings)
-    _trust(settings)
-
-
-def _headers(settings: HttpSettings) -> dict[str, str]:
-    headers = {name: secret.reveal() for name, secret in settings.headers.items()}
-    for name, value in headers.items():
-        if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]+", value):
-            raise WhiteboxError(f"{settings.name}: header {name!r} must be one line of ASCII")
-    return headers
-
-
-def _trust(settings: HttpSettings) -> ssl.SSLContext | None:
+def tls_context(ca_file: Path | None) -> ssl.SSLContext | None:
     try:
-        return ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else None
+        return ssl.create_default_context(cafile=ca_file) if ca_file else None
     except OSError as error:
-        raise WhiteboxError(
-            f"{settings.name}: can't use ca_file {settings.ca_file} ({error.strerror})"
-        ) from None
+        raise WhiteboxError(f"can't use ca_file {ca_file} ({error.strerror})") from None
 
 
-def _request(settings: HttpSettings, url: str, document: object) -> urllib.request.Request:
+def _request(url: str, document: object, configured: dict[str, str]) -> urllib.request.Request:
     parts = urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")
     headers = {"Content-Type": "application/json", "User-Agent": "whitebox"}
@@ -56,7 +42,7 @@ def _request(settings: HttpSettings, url: str, document: object) -> urllib.reque
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     path, query = (quote(text, safe="%/:=&?~+!$,;'@()*[]") for text in (parts.path, parts.query))
     url = parts._replace(netloc=host, path=path, query=query).geturl()
-    return urllib.request.Request(url, json.dumps(document).encode(), headers | _headers(settings))
+    return urllib.request.Request(url, json.dumps(document).encode(), headers | configured)
 
 
 def _describe(error: object) -> str:
@@ -71,17 +57,19 @@ def _describe(error: object) -> str:
     return f"failed ({getattr(error, 'strerror', None) or type(error).__name__})"
 
 
-def post_json(settings: HttpSettings, url: str, document: object) -> datetime | None:
-    """Returns the time by the server's clock, if its answer gives that."""
-    request = _request(settings, url, document)
+def post_json(
+    url: str, document: object, headers: dict[str, str], ca_file: Path | None, seconds: float
+) -> datetime | None:
+    """Gives up after `seconds` in total. Returns the response's Date header, if it has one."""
+    request = _request(url, document, headers)
     opener = urllib.request.build_opener(
-        _NoRedirects, urllib.request.HTTPSHandler(context=_trust(settings))
+        _NoRedirects, urllib.request.HTTPSHandler(context=tls_context(ca_file))
     )
     dates: queue.SimpleQueue[str | Exception] = queue.SimpleQueue()
 
     def attempt() -> None:
         try:
-            with opener.open(request, timeout=settings.timeout_seconds) as answer:
+            with opener.open(request, timeout=seconds) as answer:
                 dates.put(answer.headers.get("Date", ""))
         except Exception as error:
             dates.put(error)
@@ -89,11 +77,11 @@ def post_json(settings: HttpSettings, url: str, document: object) -> datetime | 
     # A socket's time-out covers neither a name look-up nor an answer that comes byte by byte.
     threading.Thread(target=attempt, name="post", daemon=True).start()
     try:
-        date = dates.get(timeout=settings.timeout_seconds)
+        date = dates.get(timeout=seconds)
     except queue.Empty:
         date = TimeoutError()
     if isinstance(date, Exception):
-        raise WhiteboxError(f"{settings.name} {_describe(date)}")
+        raise WhiteboxError(_describe(date))
     with contextlib.suppress(ValueError):
         return parsedate_to_datetime(date).replace(tzinfo=UTC)  # HTTP's dates are all in UTC.
     return None

@@ -11,9 +11,11 @@ from whitebox_daemon.values.resources import BYTES, Resource
 Unit = Literal["count", "date"] | Resource
 
 _MOST_STEPS = 5
+"""The most intervals between ticks on one axis."""
 _DAY = 86400
 _MONTH = 30 * _DAY
 _CLOCK_STEPS = (10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, _DAY)
+"""Tick intervals, in seconds, that are round numbers on a clock."""
 
 
 def format_count(count: float) -> str:

@@ -9,7 +9,7 @@ from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.status import TableStatus, WorkloadStatus
 
 _DRIFT_RUNS = 3
-"""The fewest whose median one disturbed retrain can't move."""
+"""Drift is the median of this many retrains, the fewest in which one outlier is ignored."""
 
 
 def verdict(status: WorkloadStatus) -> Verdict:

@@ -1,6 +1,7 @@
 """Accepts connections so that no client, however slow, idle or numerous, holds up another.
 
-prometheus-client's own server shakes hands in its accepting thread and never drops an idle client.
+The servers of prometheus-client and cheroot do the TLS handshake in the thread that accepts
+connections, so one silent client would block every scrape.
 """
 
 import contextlib
@@ -17,7 +18,9 @@ from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.web.settings import Tls, WebSettings
 
 MAX_CONNECTIONS = 128
+"""Each open connection has a thread, so this bounds the memory that clients can use."""
 CONNECTION_SECONDS = 30.0
+"""A connection is closed at this age, whatever it is doing."""
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from whitebox_daemon.values.status import WorkloadStatus
 from whitebox_daemon.web.axis import Axis, Unit
 
 _QUOTA_IN_VIEW = 8
-"""A quota further above the data than this would flatten it into the axis."""
+"""A quota is drawn only up to this many times the largest value, or the data would look flat."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The status page, and the same page as a file. It needs no script and loads nothing."""
+"""The status page, live or as a file. It needs no JavaScript and loads no other file."""
 
 import json
 import socket

@@ -21,6 +21,7 @@ from whitebox_daemon.web.listener import Listener
 from whitebox_daemon.web.settings import BasicAuth, WebSettings
 
 MAX_REQUEST_BYTES = 65536
+"""The limit on a request line and its headers together."""
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -58,7 +59,7 @@ class Endpoints:
         try:
             return self._route(target)
         except Exception:
-            log.exception("can't answer a request")
+            log.exception("an HTTP request failed")
             return Response(HTTPStatus.INTERNAL_SERVER_ERROR, b"internal error; see the log\n")
 
     def _route(self, target: str) -> Response:

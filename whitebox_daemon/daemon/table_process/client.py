@@ -1,4 +1,4 @@
-"""The daemon's end of the process in `child`, which starts when it is first asked for something."""
+"""Starts a table's child process at the first request, and sends it requests for `TableWork`."""
 
 import shutil
 import subprocess
@@ -20,6 +20,7 @@ from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.units import format_duration
 
 EXIT_SECONDS = 2.0
+"""How long the child has to exit before it is killed. More than its own CLEANUP_SECONDS."""
 
 
 class Stopped(Exception):
@@ -34,13 +35,13 @@ class TableProcess:
         stopping: threading.Event,
         folders: Callable[[], tuple[Path | None, Path | None]] = lambda: (None, None),
     ) -> None:
-        """`folders` makes the place for samples, and the one for the table's cached counts."""
+        """`folders` creates and returns the folders for samples and for cached counts."""
         self._folders = folders
         self._config = config
         self._table = table
         self._stopping = stopping
         self._resources = ExitStack()
-        self._line: Connection | None = None
+        self._connection: Connection | None = None
         self.scanned = False
         self.exported = False
 
@@ -50,15 +51,15 @@ class TableProcess:
         *arguments: *Arguments,
         seconds: float | None = None,
     ) -> Answer:
-        """Call a method over there, by default for no longer than a scan may take."""
+        """Call a method in the child. The default timeout is `scan_timeout`."""
         try:
-            line = self._line or self._start()
-            line.send((method, arguments))
-            answer = self._wait(line, seconds or self._config.scan_timeout_seconds)
+            connection = self._connection or self._start()
+            connection.send((method, arguments))
+            answer = self._wait(connection, seconds or self._config.scan_timeout_seconds)
         except EOFError, ConnectionError:
             self.close()
             raise WhiteboxError(
-                "the process that reads the table was killed, perhaps for want of memory"
+                "the process that reads the table was killed, perhaps because memory ran out"
             ) from None
         except OSError as error:
             self.close()
@@ -73,7 +74,7 @@ class TableProcess:
         return shape
 
     def close(self) -> None:
-        self._line, self.scanned = None, False
+        self._connection, self.scanned = None, False
         self._resources.close()
 
     def _start(self) -> Connection:
@@ -84,7 +85,7 @@ class TableProcess:
         ours, theirs = Pipe()
         self._resources.enter_context(ours)
         with theirs:
-            # In its own session, it is left to clean up when our whole group is signalled.
+            # In its own session, it survives a signal to our process group and can clean up.
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.main", str(theirs.fileno()), scratch],
                 stdin=subprocess.PIPE,
@@ -92,18 +93,18 @@ class TableProcess:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        self._resources.callback(_end, process)
-        self._line = ours
+        self._resources.callback(_stop, process)
+        self._connection = ours
         self.exported = self.ask(
             TableWork.open, config.tables[self._table], cache, config.secret_variables
         )
         return ours
 
-    def _wait(self, line: Connection, seconds: float) -> Any:
+    def _wait(self, connection: Connection, seconds: float) -> Any:
         deadline = time.monotonic() + seconds
         while not self._stopping.is_set():
-            if line.poll(0.1):
-                return line.recv()
+            if connection.poll(0.1):
+                return connection.recv()
             if time.monotonic() > deadline:
                 self.close()
                 raise WhiteboxError(
@@ -112,7 +113,7 @@ class TableProcess:
         raise Stopped
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     try:
         process.communicate(timeout=EXIT_SECONDS)
     except subprocess.TimeoutExpired:

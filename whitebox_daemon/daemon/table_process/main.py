@@ -21,7 +21,8 @@ from typing import NoReturn
 from whitebox_daemon.daemon.table_process.work import TableWork
 from whitebox_daemon.values.errors import WhiteboxError
 
-UNWIND_SECONDS = 1.5
+CLEANUP_SECONDS = 1.5
+"""How long the main thread has to stop its trials once the daemon has let go of this process."""
 
 
 def _answer(
@@ -35,38 +36,38 @@ def _answer(
         # A part's path may hold an id, as in user=ann/part-0.csv.
         return WhiteboxError(f"{method.__name__} failed: {error.strerror or type(error).__name__}")
     except Exception as error:
-        # A library's own message may quote a row or a password, so only its place is logged.
+        # A library's own message may quote a row or a password, so only the traceback is logged.
         traceback.print_tb(error.__traceback__)
         kind = type(error).__name__
-        return WhiteboxError(f"{method.__name__} failed with {kind}; the log says where")
+        return WhiteboxError(f"{method.__name__} failed with {kind}; see the traceback in the log")
 
 
-def _leave(scratch: Path) -> NoReturn:
+def _clean_up_and_exit(scratch: Path) -> NoReturn:
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
-def _follow_daemon(scratch: Path) -> None:
+def _exit_when_stdin_closes(scratch: Path) -> None:
     os.read(0, 1)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-    time.sleep(UNWIND_SECONDS)
-    _leave(scratch)
+    time.sleep(CLEANUP_SECONDS)
+    _clean_up_and_exit(scratch)
 
 
-def _unwind(number: int, frame: object) -> NoReturn:
+def _raise_exit(number: int, frame: object) -> NoReturn:
     signal.signal(number, signal.SIG_IGN)
     raise SystemExit
 
 
-def main(line: int, scratch: Path) -> NoReturn:
-    os.set_inheritable(line, False)
+def main(descriptor: int, scratch: Path) -> NoReturn:
+    os.set_inheritable(descriptor, False)
     try:
-        signal.signal(signal.SIGTERM, _unwind)
-        threading.Thread(target=_follow_daemon, args=(scratch,), daemon=True).start()
-        # When memory runs out, the retrain must be the last to go.
+        signal.signal(signal.SIGTERM, _raise_exit)
+        threading.Thread(target=_exit_when_stdin_closes, args=(scratch,), daemon=True).start()
+        # When memory runs out, the retrain must be the last process that the kernel kills.
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("900")
-        with Connection(line) as daemon, ExitStack() as resources:
+        with Connection(descriptor) as daemon, ExitStack() as resources:
             work = TableWork(scratch, resources)
             while True:
                 daemon.send(_answer(work, *daemon.recv()))
@@ -74,7 +75,7 @@ def main(line: int, scratch: Path) -> NoReturn:
         try:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
         finally:
-            _leave(scratch)
+            _clean_up_and_exit(scratch)
 
 
 if __name__ == "__main__":

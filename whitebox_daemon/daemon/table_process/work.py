@@ -49,7 +49,7 @@ class TableWork:
     def gather(
         self, workload: Workload, settings: obstacles.GuardSettings, state_dir: Path, seconds: float
     ) -> Evidence | str:
-        """A round of trials on the table as last scanned, or what it had to give way to."""
+        """A round of trials on the table as last scanned, or the reason that it was interrupted."""
         from whitebox_daemon.evidence.gather import gather_evidence
         from whitebox_daemon.methods.runner import Interrupted
 
