@@ -19,7 +19,12 @@ def tried(request, on_disk):
         workload = script_workload(on_disk, source, sandbox=request.param == "sandboxed")
         command = [sys.executable, "-S", "train.py", *map(str, words)]
         with open_sandbox(workload, on_disk) as sandbox:
-            plain = {"env": {}, "folder": on_disk, "scratch": on_disk, "watch": process.Watch()}
+            plain = {
+                "env": {},
+                "folder": on_disk,
+                "scratch": on_disk,
+                "watch": process.Supervision(),
+            }
             with (
                 sandbox.start(command, {}) if sandbox else process.start(command, **plain) as trial
             ):

@@ -154,7 +154,7 @@ def test_the_daemons_credentials_are_out_of_sight(tmp_path, monkeypatch):
 def test_limits_hold_inside_the_sandbox(tmp_path):
     source = "import os, time; os.fork() or os.setsid(); time.sleep(600)"
     with started(script_workload(tmp_path, source), tmp_path) as running:
-        # The warden, bubblewrap outside and inside, and the script twice.
+        # The supervisor, bubblewrap outside and inside, and the script twice.
         family = eventually(lambda: len(all_ := psutil.Process().children(True)) >= 5 and all_)
         ours = [each for each in family if each.cwd() == str(tmp_path)]
         assert running.wait(seconds=0.1, memory_bytes=GIB).outcome == "timed_out"

@@ -11,7 +11,7 @@ import pandas as pd
 from whitebox_daemon.evidence.gather import gather_evidence
 from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Runner
-from whitebox_daemon.methods.script.plan import Round
+from whitebox_daemon.methods.script.plan import Planner
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
@@ -89,6 +89,6 @@ def simulated_round(shape, sampler, seconds, peak, *, seed=0, noise=0.06, **sett
         runner.spent_seconds += wall
         return Trial(sample.shape, outcome, {TIME: wall, CPU: wall, MEMORY: int(used)}, error=error)
 
-    trials = Round(runner, run).run()
+    trials = Planner(runner, run).run()
     evidence = Evidence(Scope(), shape, trials, runner.spent_seconds, unfinished=runner.unfinished)
     return evidence, predict(workload, shape, evidence)

@@ -23,7 +23,7 @@ from whitebox_daemon.execution.memory.process_tree import TreeMeter
 from whitebox_daemon.values.trial import Outcome
 from whitebox_daemon.values.units import format_duration, format_size
 
-__all__ = ["Finished", "Running", "Watch", "available_bytes", "start"]
+__all__ = ["Finished", "Running", "Supervision", "available_bytes", "start"]
 
 MAX_PROCESSES = 1000
 _SAMPLE_SECONDS = 0.02
@@ -42,8 +42,8 @@ type _Report = tuple[int | None, float, float, int, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Watch:
-    """What the warden does about a script's system calls. It always notes the files opened."""
+class Supervision:
+    """What the supervisor does about a script's system calls. It always notes the files opened."""
 
     sandboxed: bool = False
     """The command is bubblewrap's, and is to be kept from the host's sockets."""
@@ -96,7 +96,7 @@ class Running:
         self._meter_line, their_meter_line = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with their_line, their_meter_line:
             lines = [their_line.fileno(), their_meter_line.fileno()]
-            self._warden = subprocess.Popen(
+            self._supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", "-c", _SUPERVISOR, _INSTALLED_IN, *map(str, lines)],
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -106,10 +106,10 @@ class Running:
                 env=trial_environment({}),
                 start_new_session=True,
             )
-        self._meter = TreeMeter(self._warden.pid, sandboxed)
+        self._meter = TreeMeter(self._supervisor.pid, sandboxed)
         self._line.sendall(request)
-        assert self._warden.stderr
-        self._stderr = self._warden.stderr
+        assert self._supervisor.stderr
+        self._stderr = self._supervisor.stderr
         os.set_blocking(self._stderr.fileno(), False)
         self._tail = b""
 
@@ -118,23 +118,23 @@ class Running:
 
     def __exit__(self, *_: object) -> None:
         self._meter.shared.close()
-        for file in (self._line, self._warden.stdin, self._stderr):
+        for file in (self._line, self._supervisor.stdin, self._stderr):
             if file:
                 file.close()
-        # A process stuck on a dead disk can't be killed yet; the warden waits for it without us.
+        # A process stuck on a dead disk can't be killed yet; the supervisor waits for it.
         with self._meter_line, contextlib.suppress(OSError):
             self._meter_line.shutdown(socket.SHUT_WR)
             self._meter_line.settimeout(_KILL_SECONDS)
             while self._meter_line.recv(1):
                 pass
         # All that is left for it is to unmount the sandbox, which waits for the disk.
-        threading.Thread(target=self._warden.wait, daemon=True).start()
+        threading.Thread(target=self._supervisor.wait, daemon=True).start()
 
     def send(self, line: str) -> None:
         """Write one line to the trial's standard input. If it has died, `wait` says why."""
-        assert self._warden.stdin
+        assert self._supervisor.stdin
         with contextlib.suppress(BrokenPipeError):
-            self._warden.stdin.write(f"{line}\n".encode())
+            self._supervisor.stdin.write(f"{line}\n".encode())
 
     def wait(
         self,
@@ -179,7 +179,7 @@ class Running:
         pause = 0.0
         while True:
             ready = dict(events.poll(pause * 1000))
-            if self._meter_line.fileno() in ready and self._serve_warden():
+            if self._meter_line.fileno() in ready and self._serve_supervisor():
                 continue
             if self._line.fileno() in ready:
                 return None
@@ -209,7 +209,7 @@ class Running:
         reach_seconds = (memory_bytes - self._meter.peak_bytes) / _FASTEST_BYTES_PER_SECOND
         return min(max(reach_seconds, _SAMPLE_SECONDS), _ASK_SECONDS)
 
-    def _serve_warden(self) -> bool:
+    def _serve_supervisor(self) -> bool:
         """Count the memory that it hands over, or take a reading. True if more may be waiting."""
         with contextlib.suppress(OSError):
             asked, descriptors, _, _ = socket.recv_fds(self._meter_line, 1, 1)
@@ -235,7 +235,7 @@ class Running:
             with self._line.makefile("rb") as answer:
                 report: _Report = marshal.loads(answer.read())
         except EOFError, OSError:
-            # The warden was itself killed, so what it last had is now ours to kill.
+            # The supervisor was itself killed, so what it last had is now ours to kill.
             for pid in self._meter.pids:
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
@@ -266,7 +266,7 @@ def start(
     folder: Path | None,
     scratch: Path,
     stdin: bool = False,
-    watch: Watch | None = None,
+    watch: Supervision | None = None,
     excess: Callable[[], str | None] = lambda: None,
 ) -> Running:
     """Run `command` in `folder`, or else in `scratch`. `env` is the workload's own additions.

@@ -16,6 +16,7 @@ from whitebox_daemon.forecast.verdict import Case, decide
 from whitebox_daemon.values.forecast import CurvePoint, Forecast, Inputs
 
 _CURVE_STEPS = 6
+"""Segments of the plotted curve of cost by ratings."""
 
 
 def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool) -> Forecast:

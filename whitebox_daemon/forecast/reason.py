@@ -64,15 +64,19 @@ def _set_aside(model: CorrectedModel) -> str | None:
 
 def _finished(model: CorrectedModel) -> str | None:
     """The cost's own sentence has the trials' figures, so say how far real runs moved them."""
-    anchors = [(resource, anchor) for resource in LIMITED if (anchor := model.anchors[resource])]
+    corrections = [
+        (resource, correction)
+        for resource in LIMITED
+        if (correction := model.corrections[resource])
+    ]
     misses = [
-        f"{anchor.ratio.expected:.2f} times the {resource}"
-        for resource, anchor in anchors
-        if abs(anchor.ratio.expected - 1) > resource.traits.scatter.noise
+        f"{correction.ratio.expected:.2f} times the {resource}"
+        for resource, correction in corrections
+        if abs(correction.ratio.expected - 1) > resource.traits.scatter.noise
     ]
     if misses:
         return f"real runs took {' and '.join(misses)} that the trials gave, which is allowed for"
-    return "real runs agree" if anchors else None
+    return "real runs agree" if corrections else None
 
 
 def account_of(model: CorrectedModel, shape: Shape, cost: Cost, exported: bool) -> str:

@@ -19,7 +19,9 @@ _NICKNAMES = {
     "@annually": "0 0 1 1 *",
 }
 _LATEST_START_SECONDS = 3600
+"""A retrain that starts up to this late is still the scheduled one."""
 _LATEST_START_SHARE = 0.05
+"""The same, as a share of the time between retrains. The smaller of the two holds."""
 
 
 def local_time(schedule: Schedule | None, timestamp_seconds: float) -> datetime:

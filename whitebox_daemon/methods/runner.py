@@ -26,7 +26,9 @@ Predict = Callable[[Workload, Shape, Evidence | None], Cost]
 # With the scan and the command's own start, a first forecast costs 4 s and 5% of the retrain.
 BASE_SECONDS = 3.5
 RETRAIN_SHARE = 0.045
+"""The share of the predicted retrain that a round may spend, beyond BASE_SECONDS."""
 LONGEST_SECONDS = 480.0
+"""No round takes longer, unless its budget says so."""
 _CLEAN_CSV = Storage("delimited", 3, (0, 1, 2), skip_lines=1)
 _CLEAN_PARQUET = Storage("parquet", 3, ("user", "item", "rating"))
 

@@ -131,7 +131,7 @@ class _Failure:
         return _known_parts(raised.message, known)
 
     def _launch_error(self) -> str | None:
-        """The job never ran, and the warden or bubblewrap says why."""
+        """The job never ran, and the supervisor or bubblewrap says why."""
         line, script = self._stderr.strip(), self._workload.script
         paths = [self._command[0], self._folder, *(script.output_folders if script else ())]
         if "\n" in line:

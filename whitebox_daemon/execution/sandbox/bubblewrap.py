@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from whitebox_daemon.execution import process
 from whitebox_daemon.execution.environment import trial_environment
 from whitebox_daemon.execution.mounts import Mounts
 from whitebox_daemon.execution.sandbox import trial_disk
-from whitebox_daemon.execution.sandbox.writable_copies import Shadow
+from whitebox_daemon.execution.sandbox.writable_copies import WritableCopies
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.workload import Workload
 
@@ -26,6 +27,7 @@ _ROOT = (
     *("--cap-add", "CAP_FOWNER", "--cap-add", "CAP_CHOWN"),
 )
 _GRAPHICS_CARDS = ("nvidia*", "dri", "kfd", "dxg")
+_GONE = re.compile(r"\Abwrap: Can't find source path (.*)")
 _PROBE_SECONDS = 30.0
 
 
@@ -120,10 +122,11 @@ class Sandbox:
             raise _refusal("bubblewrap isn't installed (apt install bubblewrap)")
         self._program, self._workload, self._scratch = program, workload, scratch
         self._mounts = Mounts()
+        self._gone: set[str] = set()
         environment = trial_environment(workload.env)
         own = _own_folders(workload)
         places = trial_disk.places(scratch, self._mounts)
-        self._shadows = {} if os.geteuid() == 0 else _shadows(own, places, stack)
+        self._copies = {} if os.geteuid() == 0 else _copies(own, places, stack)
         temporary = ["/tmp", "/var/tmp", "/dev/shm", environment.get("TMPDIR") or "/tmp"]
         self._folders: list[Path | str] = [*own, *temporary]
         # Libraries keep caches at home, and Surprise makes a folder there as it is imported.
@@ -159,14 +162,19 @@ class Sandbox:
                     env=env,
                     folder=None,
                     scratch=self._scratch,
-                    watch=process.Watch(True, layout.memory_folders, lookups),
+                    watch=process.Supervision(True, layout.memory_folders, lookups),
                     excess=trial_disk.Allowance(disk).excess if disk else lambda: None,
                 )
             )
 
     def take_in(self, stderr: str) -> bool:
-        """After a failed trial: True if a file that it names can be written over next time."""
-        return sum(shadow.take_in(stderr) for shadow in self._shadows.values()) > 0
+        """After a failed trial: True if another try may go better.
+
+        A file that it names may be writable next time, or a folder may have gone as it started.
+        """
+        gone = set(_GONE.findall(stderr)) - self._gone
+        self._gone |= gone
+        return bool(gone) or sum(copies.take_in(stderr) for copies in self._copies.values()) > 0
 
     def _words(self, layout: _Layout, sample: Path | None) -> list[str]:
         words: list[str | Path] = [self._program, *_ISOLATION, *(() if os.geteuid() else _ROOT)]
@@ -177,11 +185,11 @@ class Sandbox:
         beside = _existing([sample.parent] if sample else [])
         covered: list[Path] = []
         for folder in _existing([*self._folders, *self._home, *beside]):
-            shadow, in_memory = self._shadows.get(folder), self._mounts.in_memory(folder)
-            apart = shadow or (in_memory and folder in beside)
+            copies, in_memory = self._copies.get(folder), self._mounts.in_memory(folder)
+            apart = copies or (in_memory and folder in beside)
             # A file can't be renamed from one mount to another, so use as few as will do.
             if apart or not any(self._reaches(each, folder) for each in covered):
-                layer = shadow.layer if shadow else None
+                layer = copies.layer if copies else None
                 words += layout.overlay(folder, layer, in_memory and folder not in beside)
                 covered.append(folder)
         for secrets in _existing([os.environ.get("CREDENTIALS_DIRECTORY") or "/"]):
@@ -199,20 +207,21 @@ class Sandbox:
 
     def _probe(self) -> process.Finished:
         with self.start(["/bin/sh", "-c", ":"], {}) as running:
-            return running.wait(seconds=_PROBE_SECONDS, memory_bytes=process.available_bytes())
+            probe = running.wait(seconds=_PROBE_SECONDS, memory_bytes=process.available_bytes())
+        return self._probe() if probe.outcome == "failed" and self.take_in(probe.stderr) else probe
 
 
-def _shadows(
+def _copies(
     own: list[Path], places: list[Path], stack: contextlib.ExitStack
-) -> dict[Path, Shadow]:
-    shadows = {}
+) -> dict[Path, WritableCopies]:
+    found = {}
     for folder in own:
         # The kernel refuses a lower layer that lies inside another.
         if place := next((each for each in places if not each.is_relative_to(folder)), None):
-            shadow = Shadow(folder, stack.enter_context(trial_disk.swept_folder(place)))
-            if not shadow.is_needless:
-                shadows[folder] = shadow
-    return shadows
+            copies = WritableCopies(folder, stack.enter_context(trial_disk.swept_folder(place)))
+            if not copies.is_needless:
+                found[folder] = copies
+    return found
 
 
 def _explain(error: str) -> str:

@@ -35,7 +35,7 @@ def _entries(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
                 yield path, status
 
 
-class Shadow:
+class WritableCopies:
     def __init__(self, folder: Path, layer: Path) -> None:
         self._folder, self.layer = folder, layer
         self._left_out: list[Path] = []

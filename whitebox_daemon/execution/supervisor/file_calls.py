@@ -12,7 +12,7 @@ _WORKING_FOLDER = -100
 _AT_EMPTY_PATH = 0x1000
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _USUAL_PATH_BYTES, _LONGEST_PATH_BYTES = 256, 4096
-# Of each kind. This bounds the warden's memory when a job has a file for each user.
+# Of each kind. This bounds the supervisor's memory when a job has a file for each user.
 _MOST_PATHS = 100_000
 
 type Place = tuple[int | None, int]

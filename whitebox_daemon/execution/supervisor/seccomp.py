@@ -1,4 +1,4 @@
-"""Has the kernel ask the warden about some of a trial's system calls, before it makes them."""
+"""Has the kernel ask the supervisor about some of a trial's system calls, before it makes them."""
 
 import ctypes
 import fcntl

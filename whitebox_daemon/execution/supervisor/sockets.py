@@ -2,7 +2,7 @@
 
 A network namespace leaves Unix sockets in the file system open to it. Forbidding them all would
 break `multiprocessing.Manager` and PyTorch's loaders, and masking known ones misses any that a
-container shares or that appear later. So the warden is asked about every `connect`, through
+container shares or that appear later. So the supervisor is asked about every `connect`, through
 seccomp, and allows a path only if the trial itself listens there.
 """
 

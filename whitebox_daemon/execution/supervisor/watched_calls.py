@@ -1,4 +1,4 @@
-"""The warden's side of watching a script: which system calls it hears of, and what it keeps."""
+"""The supervisor's side of watching a script: which system calls it hears of, and what it keeps."""
 
 import fcntl
 import os
@@ -30,7 +30,7 @@ def _peak_bytes(process: int | str) -> int:
 
 
 class Oversight:
-    """Takes the fields of `process.Watch`, the line to the daemon and a socket to its meter.
+    """Takes the fields of `process.Supervision`, the line to the daemon and a socket to its meter.
 
     A descriptor sent there is memory for it to count. A byte without one asks for a reading now,
     while the trial waits to free something.

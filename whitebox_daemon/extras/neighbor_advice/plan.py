@@ -13,11 +13,15 @@ ALGORITHM = "topn.ItemKNN"
 _RATINGS_A_SECOND = 100_000
 """More than a study gets through. It thins its sample further by what it measures."""
 _BYTES_A_RATING = 400
+"""More than a study holds for each rating."""
 _FEWEST_USERS = 50
+"""A study's sample has at least this many users."""
 _COMPILING_SECONDS = 120
+"""Allowed beyond the study's own time, for numba's first compilation."""
 _NEAR_QUOTA = 1.5
 """The table can grow this much before the next round, and the advice should be ready by then."""
 _LEAST_SECONDS = 1.0
+"""With less of the budget left, no study starts."""
 
 
 def run_study(runner: Runner, seconds: float, most_seconds: float | None = None) -> Trial:

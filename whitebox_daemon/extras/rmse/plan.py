@@ -14,11 +14,15 @@ from whitebox_daemon.worker.modes import Mode
 STEP = 4
 """Each sample has this many times the ratings of the one before."""
 _FIRST_RATINGS = 5_000
+"""The smallest sample has at least this many ratings."""
 _LEAST_SECONDS = 6.0
+"""The hold-out trials may always take this long."""
 _FIT_SHARE = 0.25
 """Without a budget, trials may take this much of one whole fit: what the paper's samples take."""
 _REFERENCE_RATINGS = 5_000_000
+"""The most ratings that the reference model is run on."""
 _REFERENCE_BYTES_A_RATING = 250
+"""More than the reference model holds for each rating."""
 
 
 def _is_square_in(runner: Runner, side: str) -> bool:

@@ -14,6 +14,7 @@ from whitebox_daemon.values.trial import Evidence, Reference
 from whitebox_daemon.values.workload import Workload
 
 _NORMAL_90 = 1.645
+"""Standard deviations that a 90% interval reaches to each side."""
 _LONGEST_REACH = 2.0
 """The line through two samples is followed for at most this many times their distance."""
 _LINE_DOUBT = 0.5

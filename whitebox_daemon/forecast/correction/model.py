@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from whitebox_daemon.forecast.correction.kills import Floor, standing_floors
-from whitebox_daemon.forecast.correction.ratio import Anchor, Observation, fit_anchor, refute_model
+from whitebox_daemon.forecast.correction.ratio import (
+    Correction,
+    Observation,
+    fit_correction,
+    refute_model,
+)
 from whitebox_daemon.forecast.correction.weighing import has_as_much, is_of_job, weigh
 from whitebox_daemon.forecast.growth.future_shape import ShapeRange
 from whitebox_daemon.methods import predict
@@ -41,13 +46,13 @@ class CorrectedModel:
         others = [each for each in weighed if not each.whole]
         unfinished = sorted(others, key=lambda each: not each.run.was_killed)[:_MOST_RUNS]
         self._has_runs = bool(weighed)
-        self.anchors = {resource: self._anchor(resource) for resource in LIMITED}
+        self.corrections = {resource: self._correction(resource) for resource in LIMITED}
         self._floors = {
             resource: standing_floors(resource, unfinished, self._successes, workload.quota)
             for resource in LIMITED
         }
 
-    def _anchor(self, resource: Resource) -> Anchor | None:
+    def _correction(self, resource: Resource) -> Correction | None:
         first_hand: list[Observation] = []
         second_hand: list[Observation] = []
         for run, cost, _ in self._successes:
@@ -58,7 +63,7 @@ class CorrectedModel:
                     second_hand.append(Observation(modelled, real))
         runs = first_hand or (second_hand if refute_model(second_hand) else [])
         now = runs and predict(self.workload, self.shape, self.evidence).of(resource)
-        return fit_anchor(resource, runs, now.expected, bool(first_hand)) if now else None
+        return fit_correction(resource, runs, now.expected, bool(first_hand)) if now else None
 
     def binding_floor(self, resource: Resource, shape: Shape) -> Floor | None:
         """The highest that holds as it is: from this very retrain, on no more data than `shape`."""
@@ -75,8 +80,8 @@ class CorrectedModel:
         model = estimate = cost.of(resource)
         least = cost.at_least(resource)
         if model and estimate:
-            if anchor := self.anchors[resource]:
-                estimate = anchor.correct(model, same)
+            if correction := self.corrections[resource]:
+                estimate = correction.correct(model, same)
                 # Pages that are allocated but never touched can leave real runs below the bound.
                 least = min(least, estimate.low) if least <= model.expected else least
             for floor in self._floors[resource]:

@@ -1,6 +1,6 @@
 """What successful retrains say about one cost.
 
-A real run anchors the cost at its own table and parameters, and the trials only say how far the
+A real run fixes the cost at its own table and parameters, and the trials only say how far the
 cost has moved since. So each run is held against today's model for that day's table, and trials
 that come out lower than before lower nothing. Trials that come out higher raise the forecast.
 """
@@ -19,10 +19,13 @@ _FADE = 0.7
 _SIZE_DOUBT = 0.2
 """The error that a run is charged with when its table is nothing like today's."""
 _SECOND_HAND_TRUST = 0.75
+"""The power to which a miss under other settings carries over to these."""
 _VAGUE_FACTOR = 1.5
 """A model whose `high` is this far up is a guess, and no miss of it teaches anything."""
 _VOTERS = 3
+"""The latest runs that decide whether the model's bounds were wrong."""
 _ODD_SIGMAS = 3.0
+"""A run this far from the others is left out of their mean."""
 
 
 class Observation(NamedTuple):
@@ -54,7 +57,7 @@ def refute_model(runs: Sequence[Observation]) -> bool:
 
 
 @dataclass(frozen=True)
-class Anchor:
+class Correction:
     modelled: float
     """The model's cost where the runs were made."""
     ratio: Estimate
@@ -86,9 +89,9 @@ def _likeness(one: float, other: float) -> float:
     return min(one, other) / max(one, other)
 
 
-def fit_anchor(
+def fit_correction(
     resource: Resource, runs: Sequence[Observation], modelled_now: float, first_hand: bool
-) -> Anchor:
+) -> Correction:
     """`runs` come newest first."""
     likeness = [_likeness(run.modelled.expected, modelled_now) for run in runs]
     weights = [
@@ -134,4 +137,4 @@ def fit_anchor(
         < resource.traits.scatter.trusted_share
     )
     modelled = mean([run.modelled.expected for run in runs])
-    return Anchor(modelled, ratio, first_hand and not doubtful, below)
+    return Correction(modelled, ratio, first_hand and not doubtful, below)

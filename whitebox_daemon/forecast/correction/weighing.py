@@ -19,6 +19,7 @@ from whitebox_daemon.worker import algorithms
 AS_MUCH = 0.95
 """A rolling window that dips by a few ratings still holds as much data."""
 _EARLIER_RUNS = 5
+"""The runs before it that a small run is held against."""
 _SHARE_OF_EARLIER_RUNS = 0.5
 """The same job on as much data doesn't need less than this share of the memory that it used to."""
 

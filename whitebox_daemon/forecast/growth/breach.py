@@ -9,7 +9,9 @@ from whitebox_daemon.values.forecast import Breach, CurvePoint
 from whitebox_daemon.values.resources import LIMITED, Resource
 
 _DOUBLINGS = 6
+"""Points of the projection after today's."""
 _SHOWN_PAST_BREACH = 2.0
+"""A plot reaches this many times as far ahead as the last breach."""
 
 _Path = Sequence[tuple[float, float]]
 

@@ -13,8 +13,10 @@ DAY_SECONDS = 86400
 _WINDOW_SECONDS = 94 * DAY_SECONDS
 """Always holds three monthly loads."""
 _WINDOW_POINTS = 7
+"""The fewest counts that a trend is fitted to, where the table has as many."""
 _PAUSE_SECONDS = 30 * DAY_SECONDS
 _REACH_SPANS = 10
+"""Growth is projected at most this many times as far ahead as it was watched."""
 _LONGEST_REACH_SECONDS = 730 * DAY_SECONDS
 
 _POWER_RANGES = {

@@ -12,6 +12,7 @@ Side = Literal["users", "items"]
 
 _SQUARES = {"users": "user_degree_squares", "items": "item_degree_squares"}
 _POWER_DOUBT = 0.15
+"""The error allowed in the power by which a count has followed the ratings."""
 _UNTAUGHT_POWERS = {
     # Expected, low and high. With no history, growth is taken to come from users like the present
     # ones, while the bounds reach from nobody new to a new user and item for each share of ratings.

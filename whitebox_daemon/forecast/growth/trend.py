@@ -7,10 +7,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 FEWEST_STEPS = 3
+"""Fewer changes of a table show no trend."""
 _MOST_ONE_OFFS = 2
 """A jump that comes more often than this is how the table grows."""
 _CLEAR_SIGMAS = 4.0
+"""A change this far from the usual ones is a jump, such as an import, and not growth."""
 _Z90 = 1.645
+"""Standard deviations that a 90% interval reaches to each side."""
 _DRIFT = 0.25
 """However steady a rate has been, its future is taken as uncertain by this share."""
 

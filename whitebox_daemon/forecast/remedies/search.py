@@ -33,6 +33,7 @@ _LEAST_KEPT_SHARE = 0.05
 _LEAST_BUSIEST_SHARE = 0.001
 """The busiest users and items hold far more than their share of the ratings."""
 _FEWEST_KEPT = 100
+"""No remedy keeps fewer users or items than this."""
 
 
 def _needs(cost: Cost) -> str:

@@ -12,6 +12,7 @@ FEWEST_POINTS = 3
 _LEAST_DEVIATION = 1e-6
 """Points exactly on a line would otherwise give the Bayesian fit priors of no width."""
 _GRID_POINTS = 160
+"""Values of the noise variance over which the posterior is summed."""
 
 
 class LeastSquares:

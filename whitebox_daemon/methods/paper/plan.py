@@ -17,10 +17,13 @@ from whitebox_daemon.worker.modes import Mode
 SIZES = 4
 """10, 20, 30 and 40% with the default upper share."""
 CONFIDENCE = 0.99
+"""The paper's level for the interval that decides when a sample was trained often enough."""
 MOST_REPEATS = 30
+"""Fits of one sample, however noisy their times."""
 DEFAULT_BUDGET_SECONDS = 60.0
 """Without a budget, repeats stop here, while first runs may go on to LONGEST_SECONDS."""
 _LEAST_UPPER_SHARE = 0.001
+"""A largest sample under this share of the users and items is too small for a line."""
 
 
 def nested_spec(share: float, seed: int = 0) -> SampleSpec:

@@ -26,6 +26,7 @@ from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.workload import Workload
 
 TIME_LEVEL = 0.9
+"""The chance that a time's interval holds."""
 MEMORY_LEVEL = 0.99
 """Higher, because memory's upper bound is a limit that people set."""
 _MIB = 1 << 20

@@ -17,13 +17,16 @@ FEWEST_TRIALS, _MOST_PLANNED, _MOST_TRIALS = 5, 6, 10
 # Every trial pays for the script's start, so a script needs more than a built-in algorithm.
 _RETRAIN_SHARE = 0.18
 _LAST_TRIAL_SHARE = 0.06
+"""The share of the retrain that the largest trial aims to do."""
 # Of the time left for work, what the last trial gets, the one before it, and any earlier one.
 _PORTIONS = (1.0, 0.45, 0.15, 0.05)
 # A small share of a term costs a small share of the retrain, however large the term turns out.
 # So a trial may always have this share of each, or this many times the most tried so far.
 _BLIND_SHARE, _STRIDE = 0.015, 4
 _CAP_SHARE = 0.85
+"""A trial is planned to use at most this share of the memory cap."""
 _TRIALS_WHILE_WIDE, _WIDE = 7, 2.0
+"""Up to this many trials run while memory's bounds are this factor apart."""
 
 
 @dataclass(frozen=True)

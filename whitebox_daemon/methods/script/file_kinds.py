@@ -41,6 +41,7 @@ _SIDE_TABLE_WORD = re.compile(
     r"|(?<![a-z])(items|users|titles|prices|ids)(?![a-z])"
 )
 _LARGEST_SETTINGS_BYTES = 256 << 10
+"""A larger file is data, not settings."""
 # A list or mapping with more members is a table, such as a catalogue.
 _MOST_MEMBERS = 50
 # So many lines without a key among them are rows.

@@ -20,8 +20,11 @@ from whitebox_daemon.values.table import Sample, SampleSpec
 from whitebox_daemon.values.trial import Trial
 
 _MOST_SETBACKS = 3
+"""A round ends after more killed or failed trials than this."""
 _MOST_DRAWS = 8
+"""Samples drawn in search of one that fits a trial's time and memory."""
 _FIRST_TRIAL_SECONDS = 120.0
+"""The time limit of a trial that nothing is known of yet."""
 # Of the range of ids, what the first trial falls back on each time that it runs out of memory.
 _LOWER_ID_SHARES = (1 / 128, 1 / 1024)
 # Other load's part of a trial's time doesn't count, so a trial has to run well past the quota.
@@ -39,10 +42,10 @@ def run_trials(runner: Runner) -> tuple[Trial, ...]:
             Trial(runner.shape, "failed", {TIME: 0.0, CPU: 0.0, MEMORY: 0}, error=IGNORES_SAMPLE),
         )
     with open_sandbox(runner.workload, runner.scratch) as sandbox:
-        return Round(runner, functools.partial(run_script, runner, sandbox)).run()
+        return Planner(runner, functools.partial(run_script, runner, sandbox)).run()
 
 
-class Round:
+class Planner:
     def __init__(self, runner: Runner, run: Run) -> None:
         self._runner, self._run, self._table = runner, run, runner.shape
         self._budget = runner.workload.trials.budget_seconds

@@ -16,6 +16,7 @@ from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.workload import Workload
 
 _FEWEST_TRIALS = 3
+"""Fewer finished trials show no law."""
 # Nothing can train on this many ratings at no cost that a trial would notice.
 _NOTICEABLE_RATINGS = 200_000
 # Ids that run this many times past their count are mostly gaps.

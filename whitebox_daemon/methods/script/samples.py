@@ -20,13 +20,19 @@ Mask = NDArray[np.bool_]
 # Scripts ask for so many neighbours or factors, and crash on a table that has fewer.
 _FEWEST_IDS = 120
 _FIRST_IDS, _FIRST_RATINGS = 300, 2000
+"""The most users or items, and the most ratings, in the first sample."""
 FIRST_ID_SHARE = 1 / 8
+"""The first sample's ids come from this lowest share of their range."""
 _STEPS = 32
+"""Candidate shares of the users, and of the items."""
 _RATING_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.05, 0.015)
+"""Candidate shares of the chosen users' ratings."""
 _ID_SHARES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.125, 0.06, 0.03, 0.015, 1 / 128)
+"""Candidate shares of the range of ids."""
 # The table's sizes as they are, with twice the users, and with twice the items.
 _GROWTHS = np.array([(1, 1, 1, 1, 1, 1, 1), (2, 1, 2, 2, 4, 2, 1), (1, 2, 2, 4, 2, 1, 2)])
 _GROWTH_WEIGHTS = (1.0, 0.25, 0.25)
+"""How much each of those three tables counts in choosing a sample."""
 _QUANTILES = np.array([NormalDist().inv_cdf((step + 0.5) / 12) for step in range(12)])
 
 

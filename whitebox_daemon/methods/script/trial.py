@@ -84,7 +84,7 @@ def run_script(runner: Runner, sandbox: Sandbox | None, sample: Sample, seconds:
     others_seconds = max(_busy_seconds() - busy_seconds - finished.cpu_seconds, 0.0)
     overhead = sandbox.overhead_seconds if sandbox else 0.0
     cpu_seconds = max(finished.cpu_seconds - overhead, finished.cpu_seconds / 2)
-    # While one thread waits for the warden the others go on, so not all of that time was lost.
+    # While one thread waits for the supervisor the others go on, so not all of that time was lost.
     least_seconds = min(finished.cpu_seconds / limit.cores, finished.wall_seconds)
     wall_seconds = max(finished.wall_seconds - finished.seen.held_seconds, least_seconds)
     wall_seconds = max(wall_seconds - overhead, wall_seconds / 2)
@@ -116,7 +116,9 @@ def _launch(
         launch = sandbox.start(command, env, path, lookups)
     else:
         table = runner.sampler.table_path
-        watch = process.Watch(lookups=lookups, table=os.path.realpath(table) if table else None)
+        watch = process.Supervision(
+            lookups=lookups, table=os.path.realpath(table) if table else None
+        )
         folder = script_folder(workload)
         launch = process.start(command, env=env, folder=folder, scratch=runner.scratch, watch=watch)
     with launch as running:

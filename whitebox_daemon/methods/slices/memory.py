@@ -14,7 +14,9 @@ from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Params
 # The margins: the allocator's slack, then shares of the whole and of what was extrapolated.
 _SLACK_BYTES = 6 << 20
 _MEMORY_MARGIN = 0.01
+"""The share by which `high` is above the expected peak, for the allocator's slack."""
 _EXTRAPOLATED_MARGIN = 0.015
+"""The further share, of memory that no trial held, per unit of log size."""
 _FORMULA_TOLERANCE = 1.1
 """A small fit that allocates no more than this multiple of the formulas confirms them."""
 _EXCESS_MARGIN = 0.15

@@ -18,18 +18,27 @@ from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.modes import Mode
 
 _PILOT_RATINGS = 60_000
+"""The first trial's sample: enough to time loading, in well under a second."""
 _PILOT_SLICE_SECONDS = 0.08
+"""The time that the first trial spends on slices."""
 # Fetched with the pilot's sample. Only a larger sample needs another pass over the table.
 _RESERVED_RATINGS = 1_500_000
 _RESERVED_BYTES = 256 << 20
+"""The most of the table's rows that are held to draw samples from."""
 _FEWEST_ENTITIES = 30
+"""A sample has at least this many users or items."""
 # Far above what any loader needs for three clean columns, for planning before anything is measured.
 _PILOT_BYTES_A_RATING = 4_000
 _CAP_MARGIN = 0.85
+"""A trial is planned to use at most this share of the memory cap."""
 _SLICE_SHARE = 0.3
+"""The least share of the main trial that goes to slices, and not to loading."""
 _PLAIN_FACTOR = 3
+"""A cost this factor clear of its quota needs no second trial."""
 _WHOLE_MEMORY_FACTOR = 6
+"""The whole retrain is run only if it needs at most this many times the pilot's peak."""
 _PATIENCE_SECONDS = 120
+"""A trial is stopped after this, plus ten times its planned time."""
 
 
 def _clears(cost: Cost, quota: Amounts) -> tuple[bool, bool]:

@@ -18,14 +18,19 @@ from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Operation
 
 _Z_90 = 1.645
+"""Standard deviations that a 90% interval reaches to each side."""
 # Standard deviations of a time's logarithm. Two runs of one retrain differ by the first, and by
 # the second where they wait for memory. The others are for each e-fold that a unit cost is
 # carried, in table size and in parameters.
 _RUN_SIGMA = 0.07
 _STALL_SIGMA = 0.15
+"""The relative error of time that is spent on cache misses."""
 _SIZE_SIGMA = 0.03
+"""The relative error of a unit's cost, per unit of log size from the sample."""
 _PARAMETER_SIGMA = 0.15
+"""The relative error for each unit of distance from the trials' parameters."""
 _DISTURBED_SHARE = 0.1
+"""The reason mentions other load once the trials waited for this share of their time."""
 
 
 class _Piece(NamedTuple):

@@ -12,7 +12,9 @@ from whitebox_daemon.values.trial import Measure, Trial
 # The noise of one timing, as the standard deviation of its logarithm, until repeats show more.
 _TIMING_SIGMA = 0.04
 _OUTLIER_FACTOR = 1.5
+"""A slice this much slower than the typical one was disturbed, and is left out."""
 _STEEPEST_DRIFT = 0.5
+"""A unit's cost is taken to rise by at most this power of the table's size."""
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.worker.modes import Mode
 
 _FIRST_RATINGS = 5_000
+"""The first sample's size."""
 _STEPS = (16, 8, 4, 2)
 """The multiples of a sample's ratings that the next may have."""
 _LEAST_SECONDS = 8.0
+"""A round of whole fits may always take this long."""
 _RETRAIN_SHARE = 0.25
 """Without a budget, trials may take this much of the retrain: what the paper's samples take."""
 

@@ -17,6 +17,7 @@ from whitebox_daemon.worker.algorithms.base import Algorithm, Params
 _RUN_FACTOR = 1.25
 """How far two runs of one fit may differ."""
 _DRIFT_POWER = 0.3
+"""The bounds allow a unit's cost to change by this power of the step in size."""
 _MOST_DRIFT = 4.0
 """A unit may get dearer by that power of the table's growth, until every step misses the caches."""
 

@@ -19,12 +19,17 @@ from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial
 
 _MOST_TERMS = 3
+"""A law is a constant and at most this many terms."""
 _HELD_OUT = 3
+"""The costliest trials, which a law is scored on without having seen them."""
 # In units of chi-squared: how much better a law must fit for each term that it adds.
 _TERM_PRICE, _RARITY_PRICE = 4.5, 2.0
 _READING_DISCOUNT = 2.0
+"""How much a law is favoured for a term in the ratings, since every script reads them."""
 _RIVALS = 40
+"""The laws furthest from the best one that the next sample is chosen to rule out."""
 _RIDGE = 1e-10
+"""Keeps the equations solvable where two terms are alike on every sample."""
 
 
 @functools.cache
