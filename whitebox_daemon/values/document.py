@@ -29,7 +29,7 @@ def _estimate(estimate: Estimate | None, digits: int | None) -> dict[str, float]
 
 
 def _amount(resource: Resource, amount: float | None) -> float | None:
-    return None if amount is None else round(amount, resource.traits.unit.digits)
+    return amount if amount is None or resource.traits.unit.digits else round(amount)
 
 
 def _estimates(estimates: Estimates) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from whitebox_daemon.forecast.correction.weighing import AS_MUCH, Weighed, has_as_much
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import RealRun
-from whitebox_daemon.values.resources import LIMITED, Amounts, Resource
+from whitebox_daemon.values.resources import LIMITED, MEMORY, Amounts, Resource
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import Workload
 
@@ -16,6 +16,8 @@ _AT_LIMIT = 0.9
 """A run's last reading comes a moment before its end, and a cgroup counts more than it does."""
 _FAR_UNDER = 0.5
 """A retrain that was killed under this share of a limit wasn't killed by that limit."""
+_KILLERS = sorted(LIMITED, key=lambda resource: resource is not MEMORY)
+"""Likeliest first, for a kill that names no cause."""
 
 
 def _reached_limit(resource: Resource, run: RealRun, quota: Amounts) -> bool:
@@ -105,9 +107,9 @@ def barring_kill(workload: Workload, shape: Shape, runs: Sequence[Weighed]) -> B
             continue
         answered = any(each.whole and has_as_much(each.run.shape, run) for each in runs[:index])
         at_limit = [
-            g for g in LIMITED if _ran_out_of(g, run, quota) and _reached_limit(g, run, quota)
+            r for r in _KILLERS if _ran_out_of(r, run, quota) and _reached_limit(r, run, quota)
         ]
-        suspects = [] if answered else [g for g in LIMITED if _may_have_run_out(g, run, quota)]
+        suspects = [] if answered else [r for r in _KILLERS if _may_have_run_out(r, run, quota)]
         for resource in at_limit or suspects[:1]:
             limit, limit_then = quota.get(resource), (run.quota or quota).get(resource)
             if limit and limit_then and limit <= limit_then:
