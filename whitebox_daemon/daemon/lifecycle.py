@@ -83,9 +83,7 @@ class Daemon:
                 log.warning("the clock jumped by %+.0f s; checking every table", offset - before)
                 self._scheduler.run_all_now()
             if not (history := self._config.state_dir / database.FILE_NAME).exists():
-                raise WhiteboxError(
-                    f"{history} is gone; restart the daemon to create a new one"
-                )
+                raise WhiteboxError(f"{history} is gone; restart the daemon to create a new one")
             if self._scheduler.alive and systemd.watchdog_seconds():
                 systemd.notify("WATCHDOG=1")
 

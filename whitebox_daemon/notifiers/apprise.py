@@ -71,6 +71,6 @@ class Apprise(Notifier):
         except OSError as error:
             raise WhiteboxError(f"{self.name}: failed ({error.strerror})") from None
         if child.returncode == EXIT_BAD_URL:
-            raise WhiteboxError(f"{self.name}: Apprise doesn't accept this url; see Apprise's docs")
+            raise WhiteboxError(f"{self.name}: Apprise doesn't accept this url; see its docs")
         if child.returncode:
             raise WhiteboxError(f"{self.name}: failed; `apprise -vv -b test URL` shows why")

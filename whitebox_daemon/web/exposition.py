@@ -19,7 +19,9 @@ class _OneFamily:
         return [self.family]
 
 
-def _spell(definition: Definition, series: list[Labels]) -> tuple[bytes, dict[Labels, bytes]]:
+def _format_names(
+    definition: Definition, series: list[Labels]
+) -> tuple[bytes, dict[Labels, bytes]]:
     """The family's HELP and TYPE lines, and each series' line up to its value."""
     family = Metric(definition.name.removesuffix("_total"), definition.help, definition.kind)
     label_names = definition.labels
@@ -31,8 +33,9 @@ def _spell(definition: Definition, series: list[Labels]) -> tuple[bytes, dict[La
 
 
 class Exposition:
-    """Checking and escaping names is most of prometheus-client's time, too much for hundreds of
-    workloads at every scrape. So it spells each series once, and the spelling is kept.
+    """Caches each series' name and labels as prometheus-client formats them.
+
+    Formatting them at every scrape takes over 100 ms for 500 workloads.
     """
 
     def __init__(self) -> None:
@@ -46,7 +49,9 @@ class Exposition:
 
     def _lines(self, definition: Definition, snapshot: Snapshot) -> list[bytes]:
         values, names = definition.series(snapshot), self._names[definition.name]
-        heading, new = _spell(definition, [labels for labels in values if labels not in names])
+        heading, new = _format_names(
+            definition, [labels for labels in values if labels not in names]
+        )
         names |= new
         if len(names) > len(values):
             self._names[definition.name] = {labels: names[labels] for labels in values}

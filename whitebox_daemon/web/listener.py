@@ -48,8 +48,8 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
 
 
 class Listener(socketserver.ThreadingTCPServer):
-    """One thread a connection. At the limit the oldest idle one makes way for the newest, since
-    turning the newest away would let idle clients lock Prometheus out.
+    """One thread for each connection. At the limit, the oldest idle connection is closed, since
+    refusing the newest would let idle clients lock Prometheus out.
     """
 
     allow_reuse_address = True

@@ -158,6 +158,6 @@ def serve(
     """Answer in the background until closed. Both callables are called from several threads."""
     endpoints = Endpoints(snapshot, healthy, settings.basic_auth)
     server = Server(Listener(settings, partial(_Handler, endpoints)))
-    # The first rendering spells every series, and a scrape need not be the one to wait for it.
+    # Fill the cache of series names now, so that the first scrape is fast too.
     threading.Thread(target=endpoints.answer, args=["/metrics"], daemon=True).start()
     return server
