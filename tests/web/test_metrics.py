@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.monitoring import program
 from tests.support.statuses import GIB, MARKUP, full_status, snapshot_of
 from whitebox_daemon.values.cost import Cost, Estimate
-from whitebox_daemon.values.resources import CPU, MEMORY
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Snapshot, TableStatus, WorkloadStatus
 from whitebox_daemon.values.workload import Workload
@@ -97,7 +97,7 @@ def test_killed_runs_and_other_settings_are_no_drift():
     )
     values = scrape(snapshot_of(replace(status, real_runs=runs)))
     assert values["last_retrain_succeeded", "svd"] == 0
-    assert values["real_training_seconds", "svd"] == third.wall_seconds
+    assert values["real_training_seconds", "svd"] == third.used[TIME]
     assert ("drift_ratio", "time", "svd") not in values
 
 
