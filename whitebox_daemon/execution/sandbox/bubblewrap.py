@@ -150,12 +150,15 @@ class Sandbox:
         env: Mapping[str, str],
         sample: Path | None = None,
         lookups: bool = False,
+        shared: Path | None = None,
     ) -> Iterator[process.Running]:
+        """What the command writes in the folder `shared` is kept."""
         # The trial ends last, since its overlays are quicker to unmount once they are empty.
         with contextlib.ExitStack() as trial, contextlib.ExitStack() as writes:
             disk = self._disk and writes.enter_context(trial_disk.swept_folder(self._disk))
             layout = _Layout(self._mounts, disk)
             words = self._words(layout, sample)
+            words += ["--bind", str(shared), str(shared)] if shared else []
             yield trial.enter_context(
                 process.start(
                     [*words, "--chdir", str(script_folder(self._workload)), "--", *command],

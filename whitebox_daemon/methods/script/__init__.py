@@ -20,7 +20,7 @@ class ScriptLaws:
         return workload.script is not None
 
     def check(self, workload: Workload) -> None:
-        from whitebox_daemon.methods.script.trial import check_command
+        from whitebox_daemon.methods.script.launch import check_command
 
         check_command(workload)
 

@@ -10,11 +10,12 @@ from whitebox_daemon.execution.failures.refused_memory import as_out_of_memory
 from whitebox_daemon.execution.sandbox.bubblewrap import open_sandbox
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.methods.script.budget import FEWEST_TRIALS, Slot, next_slot
+from whitebox_daemon.methods.script.launch import IGNORES_SAMPLE, Launcher, takes_sample
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.readings import READINGS
 from whitebox_daemon.methods.script.laws.terms import as_index, sizes_of
 from whitebox_daemon.methods.script.samples import FIRST_ID_SHARE, Candidates, id_shares_of, limited
-from whitebox_daemon.methods.script.trial import IGNORES_SAMPLE, run_script, takes_sample
+from whitebox_daemon.methods.script.trial import run_script
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Sample, SampleSpec
 from whitebox_daemon.values.trial import Trial
@@ -42,7 +43,7 @@ def run_trials(runner: Runner) -> tuple[Trial, ...]:
             Trial(runner.shape, "failed", {TIME: 0.0, CPU: 0.0, MEMORY: 0}, error=IGNORES_SAMPLE),
         )
     with open_sandbox(runner.workload, runner.scratch) as sandbox:
-        return Planner(runner, functools.partial(run_script, runner, sandbox)).run()
+        return Planner(runner, functools.partial(run_script, Launcher(runner, sandbox))).run()
 
 
 class Planner:
