@@ -31,6 +31,11 @@ def takes_sample(workload: Workload) -> bool:
     return any(PLACEHOLDER in word for word in (*workload.script.command, *workload.env.values()))
 
 
+def refusal(runner: Runner) -> str | None:
+    """Why this job can't be tried at all."""
+    return None if takes_sample(runner.workload) else IGNORES_SAMPLE
+
+
 @contextlib.contextmanager
 def _watching(sample: Path) -> Iterator[Callable[[], bool]]:
     """Gives a function that says whether anything has opened the sample."""

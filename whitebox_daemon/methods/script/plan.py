@@ -10,7 +10,7 @@ from whitebox_daemon.execution.failures.refused_memory import as_out_of_memory
 from whitebox_daemon.execution.sandbox.bubblewrap import open_sandbox
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.methods.script.budget import FEWEST_TRIALS, Slot, next_slot
-from whitebox_daemon.methods.script.launch import IGNORES_SAMPLE, Launcher, takes_sample
+from whitebox_daemon.methods.script.launch import IGNORES_SAMPLE, Launcher, refusal
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.readings import READINGS
 from whitebox_daemon.methods.script.laws.terms import as_index, sizes_of
@@ -38,10 +38,8 @@ Run = Callable[[Sample, float], Trial]
 
 def run_trials(runner: Runner) -> tuple[Trial, ...]:
     """The last trial has `failed` only when the script itself is at fault."""
-    if not takes_sample(runner.workload):
-        return (
-            Trial(runner.shape, "failed", {TIME: 0.0, CPU: 0.0, MEMORY: 0}, error=IGNORES_SAMPLE),
-        )
+    if reason := refusal(runner):
+        return (Trial(runner.shape, "failed", {TIME: 0.0, CPU: 0.0, MEMORY: 0}, error=reason),)
     with open_sandbox(runner.workload, runner.scratch) as sandbox:
         return Planner(runner, functools.partial(run_script, Launcher(runner, sandbox))).run()
 
