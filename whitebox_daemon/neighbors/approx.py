@@ -25,6 +25,8 @@ from whitebox_daemon.neighbors.threads import ranges
 
 _SETTLED_SHARE = 0.0001
 """A round that changes less of the graph than this is the last."""
+_WEIGHT_STEPS = 2**29
+"""Unit weights are ranked to this precision, which leaves 32 bits of an int64 for the id."""
 
 
 class Vectors(NamedTuple):
@@ -46,7 +48,7 @@ class Ranked(NamedTuple):
     weights: Array
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's working space."""
 
     heaps: Heaps
@@ -78,7 +80,7 @@ def rounds(vectors: Vectors, k: int, alpha: int, threads: int) -> Iterator[Heaps
 
     def search_all(search: Callable[..., None], *given: Any) -> None:
         def searcher(own: Heaps) -> Callable[[int, int], None]:
-            return partial(search, vectors, new_desk(vectors, own, wanted), *given)
+            return partial(search, vectors, new_workspace(vectors, own, wanted), *given)
 
         fill(heaps, threads, ranges(items), searcher)
 
@@ -97,15 +99,15 @@ def rounds(vectors: Vectors, k: int, alpha: int, threads: int) -> Iterator[Heaps
             return
 
 
-def new_desk(vectors: Vectors, heaps: Heaps, candidates: int) -> Desk:
+def new_workspace(vectors: Vectors, heaps: Heaps, candidates: int) -> Workspace:
     query = np.zeros(vectors.user_count, np.uint8 if vectors.weights is None else np.float64)
     seen = np.full(len(vectors.ids), NOBODY, np.int32)
-    return Desk(heaps, query, seen, np.empty(candidates, np.int64))
+    return Workspace(heaps, query, seen, np.empty(candidates, np.int64))
 
 
 def _ranked(units: Any) -> Ranked:
     """SciPy sorts each row by its indices, so stand in a number that falls as the weight rises."""
-    order = np.rint((1 - units.data) * 2**29).astype(np.int64) << 32 | units.indices
+    order = np.rint((1 - units.data) * _WEIGHT_STEPS).astype(np.int64) << 32 | units.indices
     starts = units.indptr.astype(np.int64)
     rows = sparse.csr_array((units.data.copy(), order, starts), (units.shape[0], 2**63 - 1))
     rows.sort_indices()
@@ -114,16 +116,16 @@ def _ranked(units: Any) -> Ranked:
 
 @kernel
 def _seed(
-    vectors: Vectors, desk: Desk, by_item: Ranked, by_user: Ranked, first: int, last: int
+    vectors: Vectors, space: Workspace, by_item: Ranked, by_user: Ranked, first: int, last: int
 ) -> None:
     """Walk the lists of the item's two heaviest users, always taking the larger product."""
     for item in range(first, last):
-        desk.seen[item] = item
+        space.seen[item] = item
         entry = by_item.starts[item]
         found: Index = np.int64(0)
         place = end = other_place = other_end = 0
         weight = other_weight = 0.0
-        while found < len(desk.candidates):
+        while found < len(space.candidates):
             if other_place == other_end and place < end:
                 place, end, weight, other_place, other_end, other_weight = (
                     other_place, other_end, other_weight, place, end, weight,
@@ -138,24 +140,24 @@ def _seed(
                 place < end
                 and weight * by_user.weights[place] > other_weight * by_user.weights[other_place]
             ):
-                found = _take(desk, item, np.int64(by_user.members[place]), found)
+                found = _take(space, item, np.int64(by_user.members[place]), found)
                 place += 1
             else:
-                found = _take(desk, item, np.int64(by_user.members[other_place]), found)
+                found = _take(space, item, np.int64(by_user.members[other_place]), found)
                 other_place += 1
-        _compare(vectors, vectors.weights, desk, item, found)
+        _compare(vectors, vectors.weights, space, item, found)
 
 
 @kernel
-def _enhance(vectors: Vectors, desk: Desk, before: Heaps, first: int, last: int) -> None:
+def _enhance(vectors: Vectors, space: Workspace, before: Heaps, first: int, last: int) -> None:
     """Try those neighbours of each neighbour that are at least as close to it as the item is."""
     k = before.ids.shape[1]
     for item in range(first, last):
-        desk.seen[item] = item
+        space.seen[item] = item
         found: Index = np.int64(0)
         for neighbor in before.ids[item]:
             if neighbor != NOBODY:
-                desk.seen[neighbor] = item
+                space.seen[neighbor] = item
         for rank in range(k):
             neighbor = before.ids[item, rank]
             if neighbor == NOBODY:
@@ -163,25 +165,27 @@ def _enhance(vectors: Vectors, desk: Desk, before: Heaps, first: int, last: int)
             for place in range(k):
                 if before.keys[neighbor, place] < before.keys[item, rank]:
                     break
-                found = _take(desk, item, np.int64(before.ids[neighbor, place]), found)
-        _compare(vectors, vectors.weights, desk, item, found)
+                found = _take(space, item, np.int64(before.ids[neighbor, place]), found)
+        _compare(vectors, vectors.weights, space, item, found)
 
 
 @step
-def _take(desk: Desk, item: int, candidate: Index, found: Index) -> Index:
-    if desk.seen[candidate] == item or found == len(desk.candidates):
+def _take(space: Workspace, item: int, candidate: Index, found: Index) -> Index:
+    if space.seen[candidate] == item or found == len(space.candidates):
         return found
-    desk.seen[candidate], desk.candidates[found] = item, candidate
+    space.seen[candidate], space.candidates[found] = item, candidate
     return found + 1
 
 
 @step
-def _compare(vectors: Vectors, weights: Array | None, desk: Desk, item: int, found: Index) -> None:
-    starts, users, query = vectors.starts, vectors.users, desk.query
+def _compare(
+    vectors: Vectors, weights: Array | None, space: Workspace, item: int, found: Index
+) -> None:
+    starts, users, query = vectors.starts, vectors.users, space.query
     spread(vectors, weights, query, item)
-    for candidate in desk.candidates[:found]:
+    for candidate in space.candidates[:found]:
         dot = add_products(users, weights, query, starts[candidate], starts[candidate + 1], 0.0)
-        offer_pair(desk.heaps, vectors.squares, item, candidate, dot)
+        offer_pair(space.heaps, vectors.squares, item, candidate, dot)
     for user in users[starts[item] : starts[item + 1]]:
         query[user] = 0
 

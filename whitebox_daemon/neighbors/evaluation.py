@@ -9,7 +9,9 @@ from scipy import sparse, special
 from whitebox_daemon.neighbors.compiling import Array
 
 TOP_N = 10
+"""The length of the recommended list in which a held-out item counts as a hit."""
 _TIE = 1 - 1e-12
+"""Similarities whose ratio is at least this differ only by rounding."""
 
 
 class Fold(NamedTuple):

@@ -25,8 +25,11 @@ from whitebox_daemon.neighbors.threads import ranges
 _COLUMNS_PER_VISIT = 8
 """Scanning this many columns in vectors costs about as much as revisiting one."""
 _SPANS_AHEAD = 4
+"""A user's list is prefetched this many lists before it is read."""
 _HALVINGS = 7
+"""The steps of the bisection that finds a lower bound on a row's k-th cosine."""
 _RECENT_ROWS = 256
+"""How many rows back a thread copies the other threads' floors."""
 
 
 class _Row(NamedTuple):
@@ -40,7 +43,7 @@ class _Row(NamedTuple):
     floors: Array
 
 
-class _Desk(NamedTuple):
+class _Workspace(NamedTuple):
     """One thread's working space."""
 
     heaps: Heaps
@@ -63,16 +66,16 @@ def exact_graph(ratings: Ratings, k: int, threads: int) -> Any:
     row_floors = heaps.floors.copy()
 
     def searcher(own: Heaps) -> Callable[[int, int], None]:
-        return partial(_search, layout, _desk(layout, own, scales, row_floors))
+        return partial(_search, layout, _workspace(layout, own, scales, row_floors))
 
     fill(heaps, threads, ranges(items, TILE), searcher)
     return to_graph(heaps, layout.ids, len(ratings.squares))
 
 
-def _desk(layout: Layout, heaps: Heaps, scales: Array, row_floors: Array) -> _Desk:
+def _workspace(layout: Layout, heaps: Heaps, scales: Array, row_floors: Array) -> _Workspace:
     dots = np.zeros(len(scales), np.int32 if layout.weights is None else np.float64)
     whole = _Row(np.arange(len(scales), dtype=np.uint32), dots, scales, heaps.floors)
-    return _Desk(
+    return _Workspace(
         heaps=heaps,
         whole=whole,
         packed=_Row(*(part.copy() for part in whole)),
@@ -83,30 +86,30 @@ def _desk(layout: Layout, heaps: Heaps, scales: Array, row_floors: Array) -> _De
 
 
 @kernel
-def _search(layout: Layout, desk: _Desk, first: int, last: int) -> None:
-    width = len(desk.counts) // TILE
+def _search(layout: Layout, space: _Workspace, first: int, last: int) -> None:
+    width = len(space.counts) // TILE
     for item in range(first, last):
-        _catch_up(desk, item)
-        row, length = desk.whole, item
+        _catch_up(space, item)
+        row, length = space.whole, item
         visits = _add_lists(layout, layout.weights, row.dots, item)
         if item < width:
             if item % TILE == 0:
-                _count_tile(layout, desk.counts, item // TILE)
-            counts = desk.counts[item % TILE * width :]
+                _count_tile(layout, space.counts, item // TILE)
+            counts = space.counts[item % TILE * width :]
             for column in range(item):
                 row.dots[column] += counts[column]
         elif visits * _COLUMNS_PER_VISIT < item:
-            row, length = desk.packed, _pack(layout, row, desk.packed, item)
-        _raise_floor(desk, row, length, item)
-        _offer_row(layout, desk, row, length, item)
-        desk.row_floors[item] = desk.heaps.floors[item]
+            row, length = space.packed, _pack(layout, row, space.packed, item)
+        _raise_floor(space, row, length, item)
+        _offer_row(layout, space, row, length, item)
+        space.row_floors[item] = space.heaps.floors[item]
 
 
 @step
-def _catch_up(desk: _Desk, item: int) -> None:
+def _catch_up(space: _Workspace, item: int) -> None:
     """The rows that other threads have just done would have no floor here, and take every offer."""
     first = max(0, item - _RECENT_ROWS)
-    floors, theirs = desk.heaps.floors[first:item], desk.row_floors[first:item]
+    floors, theirs = space.heaps.floors[first:item], space.row_floors[first:item]
     for place in range(len(floors)):
         floors[place] = theirs[place] if theirs[place] > floors[place] else floors[place]
 
@@ -174,30 +177,30 @@ def _pack(layout: Layout, whole: _Row, packed: _Row, item: int) -> int:
 
 
 @step
-def _raise_floor(desk: _Desk, row: _Row, length: int, item: int) -> None:
+def _raise_floor(space: _Workspace, row: _Row, length: int, item: int) -> None:
     """Bound the k-th cosine before any heap is touched, so that few more than k pairs reach it.
 
     The columns are dealt into lanes. If k lanes peak above a value, so do k columns.
     """
-    peaks, lane = desk.peaks, 0
+    peaks, lane = space.peaks, 0
     for place in range(len(peaks)):
         peaks[place] = 0
     for first in range(0, length, SCAN):
         raise_peaks(row.dots[first:], row.scales[first:], peaks[lane:])
         lane = lane + SCAN if lane + SCAN < len(peaks) else 0
-    scale, low, high = desk.whole.scales[item], 0.0, 1.0
+    scale, low, high = space.whole.scales[item], 0.0, 1.0
     for _ in range(_HALVINGS):
         middle, above = (low + high) / 2, 0
         limit = peaks.dtype.type(middle * middle / scale)
         for place in range(len(peaks)):
             above += peaks[place] >= limit
-        low, high = (middle, high) if above >= desk.heaps.keys.shape[1] else (low, middle)
-    desk.heaps.floors[item] = max(desk.heaps.floors[item], low * low * SLACK)
+        low, high = (middle, high) if above >= space.heaps.keys.shape[1] else (low, middle)
+    space.heaps.floors[item] = max(space.heaps.floors[item], low * low * SLACK)
 
 
 @step
-def _offer_row(layout: Layout, desk: _Desk, row: _Row, length: int, item: int) -> None:
-    heaps, scale = desk.heaps, desk.whole.scales[item]
+def _offer_row(layout: Layout, space: _Workspace, row: _Row, length: int, item: int) -> None:
+    heaps, scale = space.heaps, space.whole.scales[item]
     for first in range(0, length, SCAN):
         dots = row.dots[first:]
         passed = above_floors(

@@ -14,9 +14,11 @@ from whitebox_daemon.neighbors.compiling import Array, Index, kernel, step
 from whitebox_daemon.neighbors.threads import ranges, share
 
 NOBODY = -1
+"""The id in an empty place of a heap."""
 SLACK = 1 - 1e-5
 """Keeps a floor under the k-th cosine after rounding, float32's included."""
 _COPIES_BYTES = 2**30
+"""The memory for threads' own copies of the heaps. Large heaps get fewer threads."""
 
 
 class Heaps(NamedTuple):

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from whitebox_daemon.neighbors.approx import (
-    Desk,
     Vectors,
+    Workspace,
     add_products,
-    new_desk,
+    new_workspace,
     spread,
     unit_weights,
 )
@@ -47,7 +47,7 @@ def complete(vectors: Vectors, heaps: Heaps, threads: int) -> None:
     index, items = _index(vectors, heaps.floors), len(vectors.ids)
 
     def searcher(own: Heaps) -> Callable[[int, int], None]:
-        return partial(_search, vectors, new_desk(vectors, own, items), index, np.empty(items))
+        return partial(_search, vectors, new_workspace(vectors, own, items), index, np.empty(items))
 
     fill(heaps, threads, ranges(items), searcher)
 
@@ -93,40 +93,40 @@ def _measure_rests(
 
 @kernel
 def _search(
-    vectors: Vectors, desk: Desk, index: _Index, dots: Array, first: int, last: int
+    vectors: Vectors, space: Workspace, index: _Index, dots: Array, first: int, last: int
 ) -> None:
     for turn in range(first, last):
         item = index.order[turn]
-        spread(vectors, vectors.weights, desk.query, item)
-        found = _accumulate(vectors, desk, index, dots, turn)
-        for other in desk.candidates[:found]:
+        spread(vectors, vectors.weights, space.query, item)
+        found = _accumulate(vectors, space, index, dots, turn)
+        for other in space.candidates[:found]:
             start, end = index.suffix_starts[other], vectors.starts[other + 1]
             best = dots[other] * index.scales[item] * index.scales[other] + index.rests[start - 1]
-            if best >= min(desk.heaps.floors[item], desk.heaps.floors[other]):
+            if best >= min(space.heaps.floors[item], space.heaps.floors[other]):
                 dot = add_products(
-                    vectors.users, vectors.weights, desk.query, start, end, dots[other]
+                    vectors.users, vectors.weights, space.query, start, end, dots[other]
                 )
-                offer_pair(desk.heaps, vectors.squares, item, other, dot)
+                offer_pair(space.heaps, vectors.squares, item, other, dot)
         for user in vectors.users[vectors.starts[item] : vectors.starts[item + 1]]:
-            desk.query[user] = 0
+            space.query[user] = 0
 
 
 @step
-def _accumulate(vectors: Vectors, desk: Desk, index: _Index, dots: Array, turn: int) -> int:
+def _accumulate(vectors: Vectors, space: Workspace, index: _Index, dots: Array, turn: int) -> int:
     """Sum the item's products with the earlier items' prefixes. A dropped item's sum is -∞."""
-    item, floors, found, rest = index.order[turn], desk.heaps.floors, 0, 1.0
+    item, floors, found, rest = index.order[turn], space.heaps.floors, 0, 1.0
     scale, floor = index.scales[item], floors[item]
     for entry in range(vectors.starts[item], vectors.starts[item + 1]):
         user, admitting, rest = vectors.users[entry], rest >= index.least_floor, index.rests[entry]
-        weight = np.float64(desk.query[user])
+        weight = np.float64(space.query[user])
         for place in range(index.starts[user], index.starts[user + 1]):
             if index.turns[place] >= turn:
                 break
             other = index.items[place]
-            if desk.seen[other] != item:
+            if space.seen[other] != item:
                 if not admitting:
                     continue
-                desk.seen[other], desk.candidates[found], dots[other] = item, other, 0.0
+                space.seen[other], space.candidates[found], dots[other] = item, other, 0.0
                 found += 1
             dot = dots[other] + weight * index.weights[place]
             best = dot * scale * index.scales[other] + rest * index.entry_rests[place]

@@ -14,8 +14,11 @@ from whitebox_daemon.neighbors.simd import TILE, words_per_visit
 from whitebox_daemon.neighbors.threads import share
 
 NARROW_ITEMS = 2**16
+"""Up to this many items are numbered in 16 bits."""
 _WORD = 64
+"""The users in one word of a bitset."""
 _CACHE_LINE_WORDS = 8
+"""The words in a 64-byte cache line."""
 
 
 class Layout(NamedTuple):

@@ -12,11 +12,15 @@ from whitebox_daemon.neighbors.threads import share
 from whitebox_daemon.values.errors import WhiteboxError
 
 _MOST_ENTRIES = 2**31 - 1
+"""The kernels index ratings, users and items in 32 bits."""
 _LARGEST = 1e70
 """Two items' sums of squares are multiplied, which has to stay inside float64."""
 _PANEL_ENTRIES = 2**19
+"""A panel is a run of users that one thread prepares. There is one for this many ratings."""
 _MOST_PANELS = 16
+"""Each panel costs an array over the items, so their number is limited."""
 _GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples, modulo 1, cover [0, 1) evenly however few of them are taken."""
 
 
 class GraphError(WhiteboxError, ValueError):

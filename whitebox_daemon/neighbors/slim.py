@@ -16,6 +16,7 @@ from whitebox_daemon.neighbors.recommending import ItemRecommender
 from whitebox_daemon.neighbors.threads import ranges, share
 
 _ITEMS_A_TASK = 8
+"""How many items a thread solves at a time. Their weights are dense meanwhile."""
 
 
 class SLIM(ItemRecommender):

@@ -25,13 +25,23 @@ from whitebox_daemon.neighbors.recommending import ItemRecommender
 from whitebox_daemon.values.neighbor_study import FOLDS, Approximation, NeighborStudy
 
 LEVELS = tuple(percent / 100 for percent in range(50, 100, 5))
+"""The recalls for which the quickest setting is wanted: 50% to 95%."""
 _ALPHAS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100)
+"""The candidates to try for each item, as multiples of k."""
 _MOST_GAMMA = 20
+"""The most rounds of improvement to try."""
 _LEAST_GAIN = 0.005
 """A round that adds less recall than this ends the search for its alpha."""
 _PILOT_RATINGS = 50_000
+"""The size of the first sample that is timed to find how many users can be studied."""
 _PILOTS_A_STUDY = 20 * FOLDS
 """The search on one fold builds about twenty graphs' worth of the pilot's."""
+_LEAST_GROWTH = 1.3
+"""The sample is final once there is no time for one this many times larger."""
+_MOST_GROWTH = 8
+"""The sample grows at most this many times between two timings."""
+_SEARCH_PARTS = FOLDS + 3
+"""The search for settings gets one of this many parts of the time. Scoring gets the rest."""
 
 
 class _Setting(NamedTuple):
@@ -72,7 +82,7 @@ def study_neighbors(
         )
         if not number and exact.nnz:
             # Every fold, this one included, builds the chosen settings again and scores them.
-            levels = _choose(_search(fold, exact, k, (deadline - time.monotonic()) / (FOLDS + 3)))
+            levels = _choose(_search(fold, exact, k, (deadline - time.monotonic()) / _SEARCH_PARTS))
         began = time.monotonic()
         for setting, result in _score(fold, exact, k, list(levels), top_n):
             results.setdefault(setting, []).append(result)
@@ -104,9 +114,9 @@ def _affordable(matrix: Any, k: int, seconds: float, seed: int) -> Any:
         for method in ("exact", "approx"):
             item_graph(sample, k, method, threads=1)
         growth = seconds / _PILOTS_A_STUDY / (time.monotonic() - started)
-        if share >= 1 or growth < 1.3:
+        if share >= 1 or growth < _LEAST_GROWTH:
             return sample
-        share *= min(growth, 8)
+        share *= min(growth, _MOST_GROWTH)
 
 
 def _graphs(fold: Fold, k: int, alpha: int) -> Iterator[tuple[Any, float]]:

@@ -19,9 +19,9 @@ WHOLE_NUMBER = r"-?(?:\d{{1,18}}|{}|{})".format(
         if digit != "0"
     ),
 )
-"""One that fits 64 bits, as a pattern, because SQL engines fail on casting any other."""
+"""The pattern of a whole number that fits 64 bits. SQL engines fail on casting any other."""
 EARLIEST_SECONDS = 1e8
-"""1973. Smaller numbers are ratings, counts or placeholders, and no times."""
+"""1973. Smaller numbers are ratings, counts or placeholders, not times."""
 
 MAX_ID_BYTES = 1024
 FAULTS = {

@@ -1,4 +1,4 @@
-"""Ratings per id, in memory that follows the ids and not the rows. Only hashes are kept."""
+"""Ratings per id, in memory proportional to the number of ids. Only hashes of ids are stored."""
 
 from threading import Lock
 

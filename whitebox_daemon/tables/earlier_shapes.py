@@ -8,7 +8,7 @@ from whitebox_daemon.tables.columns import EARLIEST_SECONDS
 from whitebox_daemon.values.table import DatedShape, Shape
 
 UNITS = {1e17: 1e9, 1e14: 1e6, 1e11: 1e3}
-"""A timestamp of at least the key counts this many to the second."""
+"""Ticks a second (nano-, micro- and milliseconds), by the least timestamp in that unit."""
 
 
 def believable_seconds() -> tuple[float, float]:

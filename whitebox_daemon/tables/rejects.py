@@ -1,4 +1,4 @@
-"""When rejected rows make a table an error, and not a smaller table."""
+"""Refuses a table in which too many rows are not ratings."""
 
 from whitebox_daemon.values.errors import WhiteboxError
 

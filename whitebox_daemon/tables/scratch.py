@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
-# Its input ends when we do. A trial that is still dying may hold up the first try.
+# The cleaner waits until this process ends. It retries, since a dying trial may still write.
 _SWEEPER = 'read -r _; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }'
 _IN_MEMORY = ("tmpfs", "ramfs", "devtmpfs")
 
 
 def temporary_root(preferred: str | None = None) -> Path:
-    """The usual temporary folder, unless its files would take memory and another's would not."""
+    """The usual temporary folder, unless it is held in memory and another is on a disk."""
     usual = Path(preferred or gettempdir())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     for folder in (usual, Path("/var/tmp"), cache):

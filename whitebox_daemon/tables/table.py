@@ -59,7 +59,7 @@ class Table(ABC):
             yield RowSampler(self._source(), Path(private), self.local_path)
 
     def close(self) -> None:  # noqa: B027 - files hold nothing open
-        """Let go of connections."""
+        """Close any connections."""
 
     def __enter__(self) -> Self:
         return self

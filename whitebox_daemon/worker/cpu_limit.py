@@ -1,7 +1,7 @@
 """The processor time that this process may use, by its affinity and its cgroups' quotas.
 
 The kernel counts a throttled process as waiting for a processor, as it does one that other load
-holds up. Other load passes, but a retrain under the same quota is throttled just as a trial is.
+holds up. Other load ends, but a retrain under the same quota is throttled just as a trial is.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Holds an algorithm's allocation formulas against small whole fits by the installed library.
+"""Checks an algorithm's allocation formulas against small whole fits by the installed library.
 
 `tracemalloc` sees NumPy's arrays to the byte, so a few MiB tell what resident memory would only
 show in hundreds. Each kind of table is fitted at two sizes, and what doesn't grow cancels.
@@ -15,11 +15,14 @@ from typing import Any, Callable
 from .algorithms.base import Algorithm, Params, changed
 from .meter import Meter, resident_bytes
 
-_TELLING_BYTES = 2 << 20
+_ENOUGH_BYTES = 2 << 20
 """Well above the size from which NumPy reuses temporary arrays, as it will in a retrain."""
 _MOST_RATINGS = 8000
+"""The sparse table stops doubling once it has this many ratings."""
 _DENSE_SIDE = 40
+"""Half the users, and half the items, of the dense table."""
 _FACTORS = 64
+"""The factors of every fit here, whatever the workload has."""
 _ROOM_FACTOR = 4
 """The check is left out unless the cap has this much room for it: a kill would read as `over`."""
 
@@ -78,9 +81,9 @@ def check_formulas(algorithm: Algorithm, job: Any, meter: Meter) -> None:
             meter.record(name, large - small, kept_bytes=traced[1] - traced[0])
 
     size = 4
-    while size < _MOST_RATINGS and algorithm.held_bytes(params, thin(size // 2)) < _TELLING_BYTES:
+    while size < _MOST_RATINGS and algorithm.held_bytes(params, thin(size // 2)) < _ENOUGH_BYTES:
         size *= 2
-    needed_bytes = _ROOM_FACTOR * (algorithm.held_bytes(params, thin(size)) + _TELLING_BYTES)
+    needed_bytes = _ROOM_FACTOR * (algorithm.held_bytes(params, thin(size)) + _ENOUGH_BYTES)
     if resident_bytes() + needed_bytes > job.memory_cap_bytes:
         return
     # The first fit imports and caches things.

@@ -2,7 +2,7 @@
 
 On a virtual machine the host may have to back each page first, which can take forty times as long
 as the kernel's own work. Memory that was freed a moment ago is spared that, and a retrain won't
-find much of it, so the price that counts is the one reached at the end of a long stretch.
+find much of it, so the cost is read only after a good deal of memory has been touched.
 """
 
 from __future__ import annotations
@@ -13,8 +13,11 @@ from typing import Any
 from .meter import Meter, now, resident_bytes, since
 
 _STEP_BYTES = 8 << 20
+"""The memory that is touched between two readings of the clock."""
 _MOST_BYTES = 4 << 30
+"""No more than this is touched, however much the retrain needs."""
 _RECORDED_STEPS = 8
+"""Only this many last steps are recorded, since the first may reuse freed memory."""
 
 
 def touch(wanted_bytes: float, seconds: float, job: Any, meter: Meter, least_bytes: int = 0) -> Any:

@@ -25,15 +25,23 @@ from .meter import Meter, Span, anonymous_bytes, now, peak_bytes, reset_peak, re
 _CHUNK_FIELDS = 2**20
 """pandas' C parser takes the largest power of two of rows that has fewer fields than this."""
 _POSITION_BYTES = 16
-"""What that parser notes about each field, and about each line."""
+"""What that parser stores for each field and each line, beside the text."""
 _NUMBER_BYTES = 8
+"""An int64 or a float64 in a column."""
 _STRING_BYTES = 57
 """A Python string's header, and a pointer to it."""
 _PADDING_BYTES = 4
 """A Python number says that it takes 28 bytes, and is given 32."""
 _LONGEST_NUMBER_BYTES = 24
-_GLANCE_ROWS = 1000
+"""Fields that are longer than this on average are taken for text."""
+_HEAD_ROWS = 1000
+"""How many rows are read to find the columns' types."""
+_SIZED_ROWS = 10_000
+"""About how many rows are measured to estimate a frame's memory."""
+_ARROW_COPIES = 3
+"""A Parquet column is in memory as Arrow's pages, as Arrow's table and in the frame."""
 _COMPRESSION = {"bzip2": "bz2"}
+"""pandas' names for compressions, where they differ from ours."""
 _SIDES = (("users", "largest_user_id"), ("items", "largest_item_id"))
 
 
@@ -77,12 +85,12 @@ class _Reader(ABC):
         """Whether ids that are numbers stay so beside others that are text."""
         return False
 
-    def buffer_bytes(self, passing_bytes: float) -> float:
+    def buffer_bytes(self, temporary_bytes: float) -> float:
         """The parser's part of what the peak had beyond the frame."""
-        return passing_bytes
+        return temporary_bytes
 
     def other_columns_bytes(self) -> tuple[float, float]:
-        """For each row, what reading them too would add to reading's peak, and for good."""
+        """For each row, what loading them too would add at reading's peak, and after reading."""
         return 0.0, 0.0
 
 
@@ -128,7 +136,7 @@ class _Delimited(_Reader):
     def _head(self, **options: Any) -> Any:
         import pandas as pd
 
-        return pd.read_csv(self.path, nrows=_GLANCE_ROWS, **self._options, **options)
+        return pd.read_csv(self.path, nrows=_HEAD_ROWS, **self._options, **options)
 
     def _mixed_only_in_table(self) -> list[str]:
         """The id columns that have text in the sample, but not in every chunk of the table."""
@@ -143,7 +151,7 @@ class _Delimited(_Reader):
         texts = [label for label in texts if any(str(each).isdecimal() for each in head[label])]
         if not texts:
             return []
-        rows = max(math.ceil(share * min(self.chunk_rows, self.part_rows)), _GLANCE_ROWS)
+        rows = max(math.ceil(share * min(self.chunk_rows, self.part_rows)), _HEAD_ROWS)
         chunks = pd.read_csv(self.path, usecols=texts, chunksize=rows, **self._options)
         kinds = [{label: chunk[label].dtype.kind for label in texts} for chunk in chunks]
         return [label for label in texts if any(each[label] == "i" for each in kinds)]
@@ -158,9 +166,9 @@ class _Delimited(_Reader):
     def mixes(self) -> bool:
         return bool(self.joins or self.job.table.ratings > self.chunk_rows)
 
-    def buffer_bytes(self, passing_bytes: float) -> float:
+    def buffer_bytes(self, temporary_bytes: float) -> float:
         if not self.types_by_chunk:
-            return passing_bytes
+            return temporary_bytes
         rows = min(self.job.shape.ratings, self.chunk_rows, self.part_rows)
         return float(rows * (self.job.row_bytes + _POSITION_BYTES * (self.storage.columns + 1)))
 
@@ -194,15 +202,14 @@ class _Parquet(_Reader):
         self._used_bytes = frame.memory_usage().sum() / len(frame)
         return frame if set(self.labels) <= set(frame.columns) else frame.reset_index()
 
-    def buffer_bytes(self, passing_bytes: float) -> float:
+    def buffer_bytes(self, temporary_bytes: float) -> float:
         return 0.0
 
     def other_columns_bytes(self) -> tuple[float, float]:
         others = self.storage.columns - len(self.labels)
         stored = max(self.job.row_bytes - self._used_bytes, _NUMBER_BYTES * others) if others else 0
         strings = others if stored > 2 * _NUMBER_BYTES * others else 0
-        # Arrow keeps the room of its pages and of its table, beside the frame.
-        kept = 3 * stored + _NUMBER_BYTES * others + _STRING_BYTES * strings
+        kept = _ARROW_COPIES * stored + _NUMBER_BYTES * others + _STRING_BYTES * strings
         return kept, kept
 
 
@@ -246,7 +253,7 @@ def _three_columns(source: Any, labels: list[Any]) -> Any:
 
 def _frame_bytes(frame: Any) -> float:
     """From an even part of the rows, since sizing every Python object would take long."""
-    part = frame.iloc[:: 1 + len(frame) // (10 * _GLANCE_ROWS)]
+    part = frame.iloc[:: 1 + len(frame) // _SIZED_ROWS]
     row_bytes = part.memory_usage(index=False, deep=True).sum() / len(part)
     row_bytes += _PADDING_BYTES * sum(kind == "object" for kind in part.dtypes)
     return float(row_bytes * len(frame))
@@ -275,10 +282,10 @@ def read_sample(job: Any, meter: Meter) -> Read:
     growing = max(most - buffer, frame_bytes * (2 if reader.joins else 1))
     meter.record("read_growing", ratings, kept_bytes=growing)
     meter.record("read_buffer", reader.chunk_rows, kept_bytes=buffer)
-    passing, kept = reader.other_columns_bytes()
+    peak, kept = reader.other_columns_bytes()
     # Many scripts keep the list of parts beside the joined frame.
     kept += reader.joins * frame_bytes / ratings
-    meter.record("other_columns_passing", ratings, kept_bytes=passing * ratings)
+    meter.record("other_columns_passing", ratings, kept_bytes=peak * ratings)
     meter.record("other_columns_kept", ratings, kept_bytes=kept * ratings)
     for label, (side, _) in zip(reader.labels, _SIDES):
         ids = frame[label]

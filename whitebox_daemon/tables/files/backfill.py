@@ -34,7 +34,7 @@ def backfill(
 
 
 def _span(batches: Iterable[Rows], time_format: str | None) -> tuple[str, float, float]:
-    """Whether 01/02 is in January may show only in the last row, so every format is carried."""
+    """Every date format is tried to the end: only the last row may show if 01/02 is January."""
     spans: dict[str, tuple[int, float, float]] = {}
     for rows in filter(len, batches):
         if not spans:

@@ -77,7 +77,7 @@ def load(folder: Path, settings_key: str) -> Checkpoint:
 
 
 def save(folder: Path, settings_key: str, checkpoint: Checkpoint) -> None:
-    """A full disk costs the next scan its short cut, and doesn't fail this one."""
+    """Errors such as a full disk are ignored: the next scan then reads everything."""
     tally = checkpoint.tally
     notes = {
         "key": [_VERSION, settings_key],
@@ -91,7 +91,7 @@ def save(folder: Path, settings_key: str, checkpoint: Checkpoint) -> None:
     arrays["notes"] = np.frombuffer(json.dumps(notes).encode(), np.uint8)
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Drafts of killed writers go too. A live one that loses its draft just saves nothing.
+        # Remove drafts that killed processes left. A live one that loses its draft saves nothing.
         for stale in folder.glob(f"{FILE}.*.draft"):
             stale.unlink(missing_ok=True)
         draft = folder / f"{FILE}.{os.getpid()}.draft"

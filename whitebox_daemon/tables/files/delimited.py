@@ -1,4 +1,4 @@
-"""CSV and its kin."""
+"""CSV, TSV and other delimited text."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

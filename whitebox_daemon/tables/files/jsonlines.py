@@ -81,7 +81,7 @@ class JsonLines:
 
 @cache
 def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
-    """It skips every other key without building its value."""
+    """Other keys are skipped without building their values."""
     fields = dict.fromkeys(names, int | float | str | bool | None)
     return msgspec.json.Decoder(TypedDict("Rating", fields, total=False))  # type: ignore[operator]
 

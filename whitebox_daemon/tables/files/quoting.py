@@ -1,4 +1,4 @@
-"""The ways of separating and quoting fields, brought to one that every CSV parser reads."""
+"""Rewrites unusual separators and quoting as standard CSV, and splits it into records."""
 
 import csv
 import re

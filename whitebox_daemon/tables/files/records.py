@@ -25,10 +25,10 @@ class Records:
         return starts, starts + 1 if self.ends is None else self.ends
 
     def without(self, unwanted: Vector) -> Self:
-        kept = np.flatnonzero(~unwanted)
+        wanted = np.flatnonzero(~unwanted)
         starts, ends = self._lines()
-        columns = {role: column.take(to_arrow(kept)) for role, column in self.columns.items()}
-        return type(self)(columns, self.malformed, starts[kept], ends[kept])
+        columns = {role: column.take(to_arrow(wanted)) for role, column in self.columns.items()}
+        return type(self)(columns, self.malformed, starts[wanted], ends[wanted])
 
     def checked(self, block: bytes, native: bool, skip_empty: bool = True) -> Checked:
         """With `native`, each row carries its own text, exactly as `block` has it."""

@@ -41,7 +41,7 @@ _BOM = "\ufeff"
 
 
 class LineTooLong(Exception):
-    """Whoever counts the lines says which one."""
+    """The caller, which counts the lines, adds the line number."""
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ def _guess_encoding(head: bytes) -> str:
 
 
 def _codec(encoding: str, head: bytes) -> str:
-    """One that can start in the middle of a file, and so takes no byte order mark for granted."""
+    """An encoding that can start in the middle of a file, without a byte order mark."""
     try:
         "".encode(encoding)
         name = codecs.lookup(encoding).name.removesuffix("-sig")
@@ -249,7 +249,9 @@ def _unpacked(
             try:
                 stream = stack.enter_context(zipfile.ZipFile(file).open(member))
             except RuntimeError:
-                raise WhiteboxError(f"{path} is encrypted or oddly packed; unpack it") from None
+                raise WhiteboxError(
+                    f"{path} is encrypted or compressed in an unsupported way; unpack it"
+                ) from None
         elif packing:
             stream = stack.enter_context(_OPENERS[packing](file))
         yield io.BufferedReader(_Metered(stream, float("inf") if packing else stop - start, check))

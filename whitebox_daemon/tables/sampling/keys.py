@@ -1,7 +1,7 @@
 """Seeded keys that decide what a sample takes.
 
 They are whole-number arithmetic on ranks by degree, so that the same lines compute them on NumPy
-arrays and build them as SQL. No product passes 2^63.
+arrays and build them as SQL. No product exceeds 2^63.
 """
 
 from random import Random

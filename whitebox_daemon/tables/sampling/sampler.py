@@ -97,5 +97,5 @@ def _csv(columns: list[pa.Array]) -> pa.Buffer:
     try:
         return written("none")
     except pa.ArrowInvalid:
-        # Arrow quotes every text or none, and Surprise's own reader knows no quotes.
+        # Arrow quotes either every string or none, and Surprise's own reader knows no quotes.
         return written("needed")

@@ -32,7 +32,7 @@ def exactly(batches: Iterable[Rows], spec: SampleSpec, table: Shape) -> Iterator
 
 
 def is_nested(inner: SampleSpec, outer: SampleSpec) -> bool:
-    """Whether the candidates of `outer` hold all that `inner` takes, in a form that will do."""
+    """Whether the sample `inner` can be drawn from the candidates that were fetched for `outer`."""
     shares = [
         (inner.user_share, outer.user_share),
         (inner.item_share, outer.item_share),

@@ -46,8 +46,8 @@ class Engine(ABC):
         """Called outside `connected`. The size of the tables behind the ratings, if known."""
         return None
 
-    def close(self) -> None:  # noqa: B027 - most engines hold no connection between passes
-        """Let go of whatever outlasts `connected`."""
+    def close(self) -> None:  # noqa: B027 - most engines hold no connection between scans
+        """Release anything that stays open between calls of `connected`."""
 
     def rows(self, sql: str) -> list[Sequence[Any]]:
         return [row for some in self.tuples(sql) for row in some]

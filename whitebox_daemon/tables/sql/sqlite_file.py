@@ -38,7 +38,7 @@ _USES_LOG_AT, _USES_LOG = 18, b"\x02"
 _turns: dict[Path, threading.RLock] = {}
 
 type Reader[Result] = Callable[[str], Result]
-"""Is given a URI to connect to, and closes its connection before it returns."""
+"""A reader takes a URI to connect to, and closes its connection before it returns."""
 
 
 def companion(path: Path, ending: str) -> Path:
@@ -59,7 +59,7 @@ class SqliteFile:
             return state
 
     def glance[Result](self, reader: Reader[Result]) -> Result:
-        """At once, at the risk of seeing a commit half done."""
+        """Read without waiting, at the risk of seeing a commit half done."""
         with self._turn, self._live() as live:
             return reader(live or _unlocked(self._path))
 
@@ -135,7 +135,7 @@ class SqliteFile:
         """The file first: a journal is written before the pages that it can restore."""
         for ending in ("", *COMPANIONS):
             companion(copy, ending).unlink(missing_ok=True)
-        # The disk may be the owner's too.
+        # Filling the disk could stop the database's writer.
         if 2 * self._path.stat().st_size > shutil.disk_usage(copy.parent).free:
             raise WhiteboxError(
                 f"{self._path} is being written, and a copy would take over half of the free space "
@@ -160,7 +160,7 @@ class SqliteFile:
             yield is_locked
 
     def _needed_companions(self) -> list[str]:
-        """Those without which the file isn't whole: in mid-commit, or after a writer's crash."""
+        """The journal or log that the file needs: in mid-commit, or after a writer's crash."""
         return [ending for ending in (JOURNAL, LOG) if any(self._header(ending)[:8])]
 
     def _whole_state(self) -> list[object]:

@@ -16,13 +16,50 @@ if TYPE_CHECKING:
 Params = Mapping[str, Any]
 
 LARGEST_INDEX = 2**31 - 1
-"""Of a library that counts in 32 bits."""
+"""The largest index that a library with signed 32-bit indices can hold."""
+_LARGEST_PARAMETER = 1e15
+"""No real setting is this large. The limit also rules out infinity and NaN."""
+_PAGES_SHARE = 0.1
+"""The time spent measuring page faults, as a share of the slices' time."""
 _BEYOND_ONE_FIT = frozenset(
-    "n_jobs jobs workers n_workers num_workers processes pre_dispatch joblib_verbose "  # noqa: SIM905
-    "cv n_splits n_iter param_grid param_distributions measures refit "
-    "device gpu cuda use_gpu user_features item_features sample_weight".split()
+    [
+        "Parameters",
+        "of",
+        "searches,",
+        "parallel",
+        "jobs,",
+        "GPUs",
+        "and",
+        "side",
+        "features,",
+        "which",
+        "no",
+        "formula",
+        "covers.n_jobs",
+        "jobs",
+        "workers",
+        "n_workers",
+        "num_workers",
+        "processes",
+        "pre_dispatch",
+        "joblib_verbose",
+        "cv",
+        "n_splits",
+        "n_iter",
+        "param_grid",
+        "param_distributions",
+        "measures",
+        "refit",
+        "device",
+        "gpu",
+        "cuda",
+        "use_gpu",
+        "user_features",
+        "item_features",
+        "sample_weight",
+    ]
 )
-"""Names from parameter searches, parallel jobs, GPUs and side features."""
+"""Parameters of searches, parallel jobs, GPUs and side features, which no formula covers."""
 BY_COMMAND = "give your training script as command: instead"
 
 
@@ -35,7 +72,7 @@ class Operation(NamedTuple):
     """Names the work in a sentence: "comparing 1,000 pairs"."""
     phase: str = "fit"
     drifts: bool = True
-    """A unit gets dearer as the loaded data outgrows the processor's caches."""
+    """A unit takes longer as the loaded data outgrows the processor's caches."""
     once_a_trial: bool = False
     """A trial must do this work for its whole sample at least once, so it limits the sample."""
     walks: tuple[str, ...] = ()
@@ -59,7 +96,11 @@ class Option(NamedTuple):
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, (int, float)) and not isinstance(value, bool) and abs(value) < 1e15
+    return (
+        isinstance(value, (int, float))
+        and not isinstance(value, bool)
+        and abs(value) < _LARGEST_PARAMETER
+    )
 
 
 def count(default: int | None, least: int = 1) -> Option:
@@ -130,6 +171,8 @@ class Algorithm(ABC):
     sliced_versions: tuple[str, ...] | None = None
     """The library's versions that slices are written for. None for our own code."""
     loaders: tuple[str, ...] = ("pandas",)
+    predicts_ratings = False
+    """It has an RMSE, and implements `predict`. Other algorithms only rank items."""
     repeats: tuple[str, ...] = ()
     """Options that only repeat the same work, as epochs do."""
     sizes: tuple[str, ...] = ()
@@ -158,7 +201,7 @@ class Algorithm(ABC):
                 )
 
     def limit_passed(self, params: Params, shape: Shape) -> str | None:
-        """A sentence naming a limit of the library itself, if the table passes one."""
+        """A sentence naming a limit of the library itself, if the table exceeds one."""
         return None
 
     def levers(self, params: Params) -> dict[str, int]:
@@ -171,7 +214,7 @@ class Algorithm(ABC):
         return []
 
     def distance(self, measured: Params, wanted: Params) -> float | None:
-        """How far unit costs are carried, in e-folds, or None where they don't carry over."""
+        """The log of the ratio between the two sizes, or None if unit costs don't carry over."""
         before, after = self.settings(measured), self.settings(wanted)
         different = {name for name in before if before[name] != after[name]}
         if different - {*self.repeats, *self.sizes, *self.free}:
@@ -179,7 +222,7 @@ class Algorithm(ABC):
         return sum(abs(math.log(after[name] / before[name])) for name in self.sizes)
 
     def sampled_side(self, params: Params) -> str:
-        """`users` or `items`. A sample keeps all of the other side, and so its full-size layout."""
+        """`users` or `items`. A sample keeps the whole other side, so its arrays are full size."""
         return "users"
 
     @abstractmethod
@@ -238,6 +281,10 @@ class Algorithm(ABC):
     @abstractmethod
     def fit(self, params: Params, data: Any) -> Any: ...
 
+    def predict(self, model: Any, user: Any, item: Any) -> float:
+        """The rating that the result of `fit` predicts."""
+        raise NotImplementedError(f"{self.name} predicts no ratings")
+
     @abstractmethod
     def time_slices(self, job: Any, data: Any, meter: Meter) -> None:
         """Record each operation of the phase `fit`, in about `job.options["seconds"]`.
@@ -255,7 +302,7 @@ class Algorithm(ABC):
         """
         missing = job.table.ratings / job.shape.ratings - 1
         if missing > 0 and not meter.has("pages"):
-            touch(missing * resident_bytes(), job.options["seconds"] / 10, job, meter)
+            touch(missing * resident_bytes(), _PAGES_SHARE * job.options["seconds"], job, meter)
 
     def vet(self, job: Any, data: Any) -> None:  # noqa: B027
         """Raise the trainer's own error if these ratings would make it fail."""

@@ -6,12 +6,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from .base import BY_COMMAND, LARGEST_INDEX, Allocation, Option, Params, choice, count, flag, number
-from .matrix import ItemPairs, Loaded, copies, largest
+from .matrix import (
+    CSR32_BYTES,
+    CSR64_BYTES,
+    FLOAT32_BYTES,
+    FLOAT64_BYTES,
+    INDEX_BYTES,
+    ItemPairs,
+    Loaded,
+    copies,
+    largest,
+)
 from .matrix_epochs import FactorModel, Train
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
+_INT64_BYTES = 8
+_COO_BYTES = 2 * INDEX_BYTES + FLOAT64_BYTES
+"""A neighbour as the search finds it: row, column and similarity."""
 _NO_GPU = f"a GPU's cost isn't forecast, so set use_gpu=false or {BY_COMMAND}"
 _THREADS = {"num_threads": count(0, least=0)}
 _FACTOR_OPTIONS = {
@@ -55,7 +68,7 @@ class _Factors(_Implicit, FactorModel):
 
     def factors(self, params: Params, rows: float, shape: Shape) -> Allocation:
         settings = self.settings(params)
-        size = 4 if settings["dtype"] == "float32" else 8
+        size = FLOAT32_BYTES if settings["dtype"] == "float32" else FLOAT64_BYTES
         text = f"{settings['factors']:,} factors for {shape.users + shape.items:,} users and items"
         return Allocation(size * settings["factors"] * rows, text)
 
@@ -82,15 +95,15 @@ class ALS(_Factors):
 
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         settings, users, items = self.settings(params), shape.users, shape.items
-        # Scaling float32 factors copies them. Otherwise the most is a byte each, to check for NaN.
-        rows = users + items + max(users, items) / 8
+        # Scaling copies float32 factors. For float64, the peak is the NaN check's byte a factor.
+        rows = users + items + max(users, items) / FLOAT64_BYTES
         if settings["dtype"] == "float32":
             rows = max(2 * users, users + 2 * items)
         # The matrix is scaled by alpha and transposed, and each solve copies its values.
-        each_bytes = 8 if settings["alpha"] == 1 else 16
+        each_bytes = CSR32_BYTES * (1 if settings["alpha"] == 1 else 2)
         return largest(
             [copies(each_bytes, shape), self.factors(params, rows, shape)],
-            [copies(each_bytes + 4, shape), self.factors(params, users + items, shape)],
+            [copies(each_bytes + FLOAT32_BYTES, shape), self.factors(params, users + items, shape)],
         )
 
 
@@ -111,10 +124,12 @@ class BPR(_Factors):
         users, items = shape.users, shape.items
         with_bias = {**params, "factors": self.settings(params)["factors"] + 1}
         rows = max(2 * items, items + 2 * users)
-        drawn = self.factors(with_bias, rows, shape).size_bytes
+        drawn_bytes = self.factors(with_bias, rows, shape).size_bytes
+        drawn = self.factors(params, rows, shape)._replace(size_bytes=drawn_bytes)
+        # Each rating's user is listed in 64 bits, then converted to 32.
         return largest(
-            [copies(12, shape), self.factors(params, items, shape)],
-            [copies(4, shape), self.factors(params, rows, shape)._replace(size_bytes=drawn)],
+            [copies(_INT64_BYTES + INDEX_BYTES, shape), self.factors(params, items, shape)],
+            [copies(INDEX_BYTES, shape), drawn],
         )
 
 
@@ -140,9 +155,9 @@ class ItemItem(_Implicit, ItemPairs):
         def lists(size_bytes: int) -> Allocation:
             return self.lists(size_bytes, params, shape)
 
-        return largest(
-            [copies(36 if self.weighs else 24, shape), lists(16)], [copies(12, shape), lists(28)]
-        )
+        searching = [copies(CSR64_BYTES * (3 if self.weighs else 2), shape), lists(_COO_BYTES)]
+        converting = [copies(CSR64_BYTES, shape), lists(_COO_BYTES + CSR64_BYTES)]
+        return largest(searching, converting)
 
     def fit(self, params: Params, data: Loaded) -> Any:
         from implicit import nearest_neighbours

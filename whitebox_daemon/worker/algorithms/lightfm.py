@@ -5,13 +5,21 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .base import Allocation, Params, choice, count, flag, number
-from .matrix import copies
+from .matrix import CSR32_BYTES, copies
 from .matrix_epochs import FactorModel, Train
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
-_OF_FIT = ("epochs", "num_threads", "verbose")
+_WEIGHT_BYTES = 12
+"""Three float32: the weight, its gradient sum and its momentum."""
+_FEATURE_BYTES = 12
+"""One user's or item's row in the identity matrix that stands in for side features."""
+_RATING_BYTES = 12
+"""A rating's row, its weight and its place in the shuffled order."""
+_WARP_STAGES = (0, 1, 4, 12)
+"""The epochs from which WARP's cost is measured anew."""
+_FIT_ARGUMENTS = ("epochs", "num_threads", "verbose")
 _OPTIONS = {
     "no_components": count(10),
     "loss": choice("logistic", "bpr", "warp", "warp-kos"),
@@ -48,22 +56,28 @@ class LightFM(FactorModel):
 
     def stages(self, params: Params) -> tuple[int, ...]:
         """As WARP learns, it draws more items to find one out of order, and updates less often."""
-        return (0, 1, 4, 12) if self.settings(params)["loss"].startswith("warp") else (0,)
+        return _WARP_STAGES if self.settings(params)["loss"].startswith("warp") else (0,)
 
     def model_bytes(self, params: Params, shape: Shape) -> float:
-        return 12 * (self.counts(params)[1] + 1) * (shape.users + shape.items)
+        return _WEIGHT_BYTES * (self.counts(params)[1] + 1) * (shape.users + shape.items)
 
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         entities = shape.users + shape.items
         text = f"{self.counts(params)[1]:,} components for {entities:,} users and items"
-        # Rows, weights and the shuffled order; the ranking losses also copy the matrix each epoch.
-        ratings = copies(12 if self.settings(params)["loss"] == "logistic" else 20, shape)
-        return [ratings, Allocation(self.model_bytes(params, shape) + 12 * entities, text)]
+        # The ranking losses also copy the matrix each epoch.
+        ranks = self.settings(params)["loss"] != "logistic"
+        ratings = copies(_RATING_BYTES + (CSR32_BYTES if ranks else 0), shape)
+        return [
+            ratings,
+            Allocation(self.model_bytes(params, shape) + _FEATURE_BYTES * entities, text),
+        ]
 
     def trainer(self, params: Params, matrix: Any) -> Train:
         import lightfm
 
-        model = lightfm.LightFM(**{name: params[name] for name in params if name not in _OF_FIT})
+        model = lightfm.LightFM(
+            **{name: params[name] for name in params if name not in _FIT_ARGUMENTS}
+        )
         threads = self.settings(params)["num_threads"]
         return lambda epochs: model.fit_partial(matrix, epochs=epochs, num_threads=threads)
 

@@ -14,13 +14,22 @@ from .base import LARGEST_INDEX, Algorithm, Allocation, Operation, Params
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
-# Beside the frame, a rating takes two 8-byte codes and 8 bytes of matrix. On the way there it also
-# takes a 12-byte triple, whose room `fit` can then use without raising the peak.
+INDEX_BYTES = FLOAT32_BYTES = 4
+FLOAT64_BYTES = 8
+CSR32_BYTES = INDEX_BYTES + FLOAT32_BYTES
+"""One entry of a CSR matrix of float32."""
+CSR64_BYTES = INDEX_BYTES + FLOAT64_BYTES
+"""One entry of a CSR matrix of float64."""
+QUARTER = 4
+"""Work is timed again on every fourth user, to find the part that grows with the users."""
 _KEPT_BYTES = 24
-_PASSING_BYTES = 12
+"""For each rating, beside the frame: two 8-byte codes and 8 bytes of matrix."""
+_TEMPORARY_BYTES = 12
+"""For each rating: a (row, column, value) triple. Loading frees it, and `fit` reuses the room."""
 _LEAST_GROWING_SHARE = 0.25
+"""At least this share of a measured time is taken to grow with the users."""
 _PAIRS_DOUBT = 0.2
-"""A sample's lists may fit the processor's caches where the table's don't."""
+"""`Operation.doubt` of pair loops: a sample may fit the processor's caches, unlike the table."""
 
 
 class Loaded(NamedTuple):
@@ -38,7 +47,7 @@ def timed(work: Callable[[], object]) -> Span:
 
 
 def largest(*moments: list[Allocation]) -> list[Allocation]:
-    """Of what is held at each of these moments, the most."""
+    """The allocations of the moment at which their total is largest."""
     return max(moments, key=lambda held: sum(each.size_bytes for each in held))
 
 
@@ -65,7 +74,7 @@ def record_growth(
 
     The line through a quarter of the users and all of them lies above a cost that levels off.
     """
-    share = (1 - quarter.cpu_seconds / max(whole.cpu_seconds, 1e-9)) * 4 / 3
+    share = (1 - quarter.cpu_seconds / max(whole.cpu_seconds, 1e-9)) * QUARTER / (QUARTER - 1)
     share = min(1.0, max(_LEAST_GROWING_SHARE, share))
     meter.record(*growing, whole.times(share))
     meter.record(*fixed, whole.times(1 - share))
@@ -99,11 +108,11 @@ class MatrixAlgorithm(Algorithm):
 
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
         held = self.held(params, shape)
-        reused = min(_PASSING_BYTES * shape.ratings, sum(each.size_bytes for each in held))
+        reused = min(_TEMPORARY_BYTES * shape.ratings, sum(each.size_bytes for each in held))
         return [*held, Allocation(-reused, "room that loading has left")]
 
     def entity_bytes(self, shape: Shape) -> float:
-        return 4 * shape.users
+        return INDEX_BYTES * shape.users
 
     def import_libraries(self, loader: str) -> None:
         try:
@@ -127,7 +136,7 @@ class MatrixAlgorithm(Algorithm):
         meter.record("read", ratings, read.span)
         with meter.measuring("index", ratings):
             loaded = self.prepare(read.frame)
-        kept_bytes = read.kept_bytes + (_KEPT_BYTES + _PASSING_BYTES) * ratings
+        kept_bytes = read.kept_bytes + (_KEPT_BYTES + _TEMPORARY_BYTES) * ratings
         meter.record("loaded", ratings, kept_bytes=kept_bytes)
         return loaded._replace(frame=read)
 
@@ -153,7 +162,7 @@ class ItemPairs(MatrixAlgorithm):
         return Allocation(size_bytes * each * shape.items, text)
 
     def model_bytes(self, params: Params, shape: Shape) -> float:
-        return self.lists(12, params, shape).size_bytes
+        return self.lists(CSR64_BYTES, params, shape).size_bytes
 
     def pairs(self, params: Params, shape: Shape) -> Operation:
         pairs = shape.user_degree_squares
@@ -176,7 +185,7 @@ class ItemPairs(MatrixAlgorithm):
             whole = timed(lambda: self.fit(job.params, data))
             if not meter.has("fitted"):
                 meter.record("fitted", 1)
-                fewer = data._replace(matrix=some_users(data.matrix, 4))
+                fewer = data._replace(matrix=some_users(data.matrix, QUARTER))
             quarter = timed(lambda: self.fit(job.params, fewer))  # noqa: B023
             record_growth(meter, whole, quarter, growing, fixed)
             if time.monotonic() + whole.plus(quarter).wall_seconds > deadline:

@@ -23,13 +23,24 @@ Train = Callable[[int], object]
 """Runs this many more epochs, after setting the model up if that is still to do."""
 
 _THIN_SIDE = 500
+"""The users, and the items, of the made-up matrix that has one rating for each."""
 _THICK_SIDE = 120
+"""The users of the made-up dense matrix, which has twice as many items."""
+_THICK_DENSITY = 0.5
+"""The share of its cells that hold a rating."""
+_UNIT_EPOCHS = 3
+_UNIT_SECONDS = 0.01
+"""A made-up matrix is timed by its fastest epoch, within these two limits."""
+_FEWER_FACTORS = 4
+"""It is timed again with this many times fewer factors, to find what the factors cost."""
 _CURVE_RATINGS = 20_000
+"""About this many ratings are trained on to see how the time changes from epoch to epoch."""
 _MOST_SHARE = 0.9
+"""When a time is split by two noisy timings, the part split off gets at most this share."""
 _CURVE_DOUBT = 0.12
-"""A few users' epochs change somewhat differently from all users'."""
+"""`Operation.doubt` of late epochs, whose time is projected from those of a few users."""
 _RACING_DOUBT = 0.25
-"""Threads that write to the same factors go at a pace that depends on which cores they get."""
+"""`Operation.doubt` where threads write to the same factors: their speed varies between runs."""
 
 
 def _mean(spans: list[Span]) -> Span:
@@ -64,7 +75,7 @@ def _thick() -> Any:
     import numpy as np
     from scipy import sparse
 
-    rated = np.random.default_rng(0).random((_THICK_SIDE, 2 * _THICK_SIDE)) < 0.5
+    rated = np.random.default_rng(0).random((_THICK_SIDE, 2 * _THICK_SIDE)) < _THICK_DENSITY
     return sparse.csr_matrix(rated, dtype="float32")
 
 
@@ -72,7 +83,7 @@ class FactorModel(MatrixAlgorithm):
     """`repeats` names its epochs and `sizes` its factors."""
 
     peaks_in_setup = False
-    """Then preparing again, beside the finished factors, would overstate the peak."""
+    """The peak is read after the first set-up, since a second one would overstate it."""
 
     @abstractmethod
     def trainer(self, params: Params, matrix: Any) -> Train: ...
@@ -147,7 +158,7 @@ class FactorModel(MatrixAlgorithm):
             epochs = [epoch.times(1 - share) for epoch in epochs]
 
         each, arithmetic = self._unit(params, _thick(), power)
-        # What a large table adds to the small one's cost is cache misses, which fewer factors keep.
+        # The sample's extra cost over the small matrix is cache misses, whatever the factors.
         arithmetic *= _share(each.times(shape.ratings), _mean(epochs))
         if curve_seconds:
             epochs = self._projected(params, data.matrix, epochs, 2 * stages[-1], curve_seconds)
@@ -162,10 +173,10 @@ class FactorModel(MatrixAlgorithm):
         def epoch(factors: int) -> Span:
             train = self.trainer({**params, self.sizes[0]: factors}, matrix)
             train(0)
-            return min(_epochs(train, 3, 0.01))
+            return min(_epochs(train, _UNIT_EPOCHS, _UNIT_SECONDS))
 
         factors = self.counts(params)[1]
-        fewer = math.ceil(factors / 4)
+        fewer = math.ceil(factors / _FEWER_FACTORS)
         full = epoch(factors)
         saved = _share(full.minus(epoch(fewer)), full)
         share = saved / (1 - (fewer / factors) ** power) if fewer < factors else 0.0
@@ -174,7 +185,7 @@ class FactorModel(MatrixAlgorithm):
     def _projected(
         self, params: Params, matrix: Any, epochs: list[Span], count: int, seconds: float
     ) -> list[Span]:
-        """Carry the measured epochs on to `count`, as those of a few users go on."""
+        """Extend the measured epochs to `count`, by how the epochs of a few users change."""
         train = self.trainer(params, some_users(matrix, 1 + matrix.nnz // _CURVE_RATINGS))
         train(0)
         curve = [span.cpu_seconds for span in _epochs(train, count, seconds)]

@@ -12,7 +12,9 @@ from ..meter import Span, now, since
 Lists = Dict[int, List[Tuple[int, float]]]
 
 _GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples, modulo 1, cover [0, 1) evenly however few of them are taken."""
 _BATCHES = 8
+"""A slice is timed in this many batches, whose spread widens the interval."""
 
 
 class Enough(Exception):

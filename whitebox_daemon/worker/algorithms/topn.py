@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 from ..meter import Meter, Span
 from .base import Allocation, Operation, Params, choice, count, flag, number
 from .matrix import (
+    CSR32_BYTES,
+    FLOAT32_BYTES,
+    QUARTER,
     ItemPairs,
     Loaded,
     MatrixAlgorithm,
@@ -25,9 +28,22 @@ if TYPE_CHECKING:
 
 _SHARED_OPTIONS = {"binary": flag(True), "threads": count(None)}
 _COPY_BYTES = {"exact": 16, "approx": 70, "l2knng": 80}
+"""The working copies of one rating, for each method."""
+_USER_BYTES = 24
+"""The working arrays over the users, for each user."""
+_COUNTER_BYTES = 64
+"""One thread's working arrays over the items, for each item."""
+_HEAP_BYTES = 12
+"""A neighbour in one thread's heap: its similarity and its id."""
+_SORTING_BYTES = 30
+"""A neighbour's copies while the heaps are sorted and made into the graph."""
 _SLIM_WEIGHTS_AN_ITEM = 200
-"""Generous: with usual penalties an item keeps some dozens."""
+"""A generous count of non-zero weights: with usual penalties an item has some dozens."""
 _FIRST_SOLVED = 16
+"""The items in SLIM's first timed batch. Each later batch doubles the total."""
+_SLIM_WHOLE_SHARE = 0.65
+_SLIM_QUARTER_SHARE = 0.25
+"""The shares of the slices' time for solving on the whole sample, and on a quarter of it."""
 
 
 class _Compiled(MatrixAlgorithm):
@@ -97,15 +113,17 @@ class ItemKNN(_Compiled, ItemPairs):
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         settings = self.settings(params)
         threads = settings["threads"] or len(os.sched_getaffinity(0))
-        counters = Allocation(24 * shape.users + 64 * threads * shape.items, "counters")
+        counters = Allocation(
+            _USER_BYTES * shape.users + _COUNTER_BYTES * threads * shape.items, "counters"
+        )
         # Each thread has its own heaps, and sorting them or making the graph takes copies.
         searching = [
             copies(_COPY_BYTES[settings["method"]], shape),
-            self.lists(12 * threads, params, shape),
+            self.lists(_HEAP_BYTES * threads, params, shape),
         ]
         sorting = [
             copies(_COPY_BYTES["exact"], shape),
-            self.lists(30 + 12 * threads, params, shape),
+            self.lists(_SORTING_BYTES + _HEAP_BYTES * threads, params, shape),
         ]
         return [*largest(searching, sorting), counters]
 
@@ -135,18 +153,23 @@ class SLIM(_Compiled):
         ]
 
     def model_bytes(self, params: Params, shape: Shape) -> float:
-        return 8 * shape.items * min(shape.items, _SLIM_WEIGHTS_AN_ITEM)
+        return CSR32_BYTES * shape.items * min(shape.items, _SLIM_WEIGHTS_AN_ITEM)
 
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         text = f"a matrix of {shape.items:,} x {shape.items:,} items"
         weights = Allocation(self.model_bytes(params, shape), "the weights")
-        return [Allocation(4 * shape.items**2, text), max(copies(12, shape), weights)]
+        return [
+            Allocation(FLOAT32_BYTES * shape.items**2, text),
+            max(copies(CSR32_BYTES + FLOAT32_BYTES, shape), weights),
+        ]
 
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         seconds = job.options["seconds"]
-        whole = self._time(job.params, data.matrix, 0.65 * seconds)
+        whole = self._time(job.params, data.matrix, _SLIM_WHOLE_SHARE * seconds)
         meter.record("fitted", 1)
-        quarter = self._time(job.params, some_users(data.matrix, 4), 0.25 * seconds)
+        quarter = self._time(
+            job.params, some_users(data.matrix, QUARTER), _SLIM_QUARTER_SHARE * seconds
+        )
         pairs, cells, moves, sweeps = (
             operation[:2] for operation in self.fit_operations(job.params, job.shape)
         )

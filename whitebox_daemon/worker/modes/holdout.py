@@ -19,9 +19,11 @@ _STEADY_RATINGS = 1_000_000
 _SHRINKAGE = 3
 """Each mean is pulled to the global one as if by this many more ratings."""
 _SWEEPS = 4
+"""How often the reference refits the item means, then the user means."""
 _MOST_SCORED = 20_000
 _FEWEST_SCORED = 2_000
 _SCORING_SECONDS = 0.5
+"""Scoring stops after this long, within the two limits above on the number of ratings."""
 
 
 def _read(job: Any) -> Any:
@@ -68,19 +70,19 @@ def _reference(frame: Any, train: Any, held: Any) -> tuple[Any, float]:
         biases[side] = sums / (degrees[side] + _SHRINKAGE)
     guesses = mean + biases[0][sides[0][held]] + biases[1][sides[1][held]]
     errors = (guesses.clip(ratings.min(), ratings.max()) - ratings[held]) ** 2
-    # What is learnt from d ratings is off by about one over the root of d.
+    # The error of a mean of d ratings falls as 1 / sqrt(d).
     thinness = sum(((1 + degrees[side][sides[side][held]]) ** -0.5).mean() for side in (0, 1))
     return errors, float(thinness)
 
 
-def _squared_errors(model: Any, held: Any) -> Any:
+def _squared_errors(algorithm: Algorithm, model: Any, held: Any) -> Any:
     """For as many of the first ratings as time allows: k-NN can take milliseconds for each."""
     import numpy as np
 
     deadline = time.monotonic() + _SCORING_SECONDS
     errors = []
     for user, item, rating in held.itertuples(index=False):
-        errors.append((model.predict(user, item).est - rating) ** 2)
+        errors.append((algorithm.predict(model, user, item) - rating) ** 2)
         if len(errors) >= _FEWEST_SCORED and time.monotonic() > deadline:
             break
     return np.array(errors)
@@ -100,7 +102,7 @@ def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
         np.random.seed(job.options["seed"] % 2**32)
         with meter.measuring("fit"):
             model = algorithm.fit(job.params, algorithm.prepare(frame.iloc[train]))
-        errors = _squared_errors(model, frame.iloc[held[:_MOST_SCORED]])
+        errors = _squared_errors(algorithm, model, frame.iloc[held[:_MOST_SCORED]])
         # The two models miss on much the same ratings, so a few of them give the gap well.
         gaps = errors - fold_errors[0][: len(errors)]
         rmse = max(mean_error + gaps.mean(), 0.0) ** 0.5

@@ -18,11 +18,11 @@ from ..meter import Meter
 
 def is_settled(seconds: Sequence[float], threshold: float, quantiles: Sequence[float]) -> bool:
     """Whether the confidence interval is narrow enough, or there are as many runs as allowed."""
-    kept = seconds[1:]  # The first run pays for cold caches.
-    if len(kept) < 2:
+    warm = seconds[1:]  # The first run pays for cold caches.
+    if len(warm) < 2:
         return False
-    margin = quantiles[len(kept) - 2] * statistics.stdev(kept) / math.sqrt(len(kept))
-    return margin < threshold * statistics.mean(kept) or len(kept) > len(quantiles)
+    margin = quantiles[len(warm) - 2] * statistics.stdev(warm) / math.sqrt(len(warm))
+    return margin < threshold * statistics.mean(warm) or len(warm) > len(quantiles)
 
 
 def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:

@@ -16,8 +16,18 @@ from ..slicing import Enough, Lists, Walk, by_squared_degree, record_batches
 Build = Callable[[], Any]
 
 ENDLESS = 2**31 - 1
+"""A number of epochs that is never reached, so that the clock stops the loop."""
 _THIN_ENTITIES = 1000
+"""The users, and the items, of the made-up trainset that has one rating for each."""
 _RUN_RATINGS = 6
+"""How many of a user's ratings SVD++ is timed on, after the first."""
+_FULL_SHARE = 0.7
+"""The share of the slices' time for epochs with all factors, if one with one factor follows."""
+_SVDPP_FULL_SHARE = 0.85
+_SVDPP_LIGHT_SHARE = 0.15
+"""The shares of SVD++'s time for slices with all factors, and with one."""
+_LEAST_STRIDE = 4
+"""Means are timed on at most every fourth list."""
 
 
 def _trainset(by_user: Lists, by_item: Lists) -> Any:
@@ -64,7 +74,7 @@ def _segments(build: Build, trainset: Any, marker: str, seconds: float) -> list[
 def _apart_from_entities(meter: Meter, name: str, thin: Span, trainset: Any) -> Span:
     """Record the cost of an entity, and return what this trainset's entities cost in all."""
     meter.record(name, 2 * _THIN_ENTITIES, thin)
-    # One wait in so short a timing would, scaled up, outweigh all that it is taken from.
+    # Waits for a processor are left out: scaled up, one could exceed the whole epoch.
     return thin.undisturbed().times((trainset.n_users + trainset.n_items) / (2 * _THIN_ENTITIES))
 
 
@@ -90,7 +100,9 @@ def time_epochs(
     epoch_entities = _apart_from_entities(meter, "epoch_entities", thin_epoch, trainset)
     ratings = trainset.n_ratings
 
-    setup, *epochs = _segments(build, trainset, marker, seconds * (0.7 if further_steps else 1))
+    setup, *epochs = _segments(
+        build, trainset, marker, seconds * (_FULL_SHARE if further_steps else 1)
+    )
     meter.record("setup_ratings", ratings, setup.minus(setup_entities))
     epochs = [epoch.minus(epoch_entities) for epoch in epochs]
     if lightest is None or not further_steps:
@@ -117,7 +129,9 @@ def time_means(build: Build, lists: Lists, meter: Meter) -> None:
 
     thin = _time_fit(without_similarities, _thin_trainset())
     meter.record("mean_entities", _THIN_ENTITIES, thin)
-    part = dict(enumerate(list(lists.values())[:: max(4, len(lists) // _THIN_ENTITIES)]))
+    part = dict(
+        enumerate(list(lists.values())[:: max(_LEAST_STRIDE, len(lists) // _THIN_ENTITIES)])
+    )
     trainset = _trainset(part, part)
     spent = _time_fit(without_similarities, trainset)
     meter.record(
@@ -168,9 +182,9 @@ def time_svdpp(
     costs: list[float] = []
     full: list[tuple[float, Span]] = []
     light: list[tuple[float, Span]] = []
-    run(build(factors), 0.85 * seconds, lambda *batch: full.append(batch))
+    run(build(factors), _SVDPP_FULL_SHARE * seconds, lambda *batch: full.append(batch))
     if factors > 1:
-        run(build(1), 0.15 * seconds, lambda *batch: light.append(batch))
+        run(build(1), _SVDPP_LIGHT_SHARE * seconds, lambda *batch: light.append(batch))
     pair_seconds = min(span.cpu_seconds / pairs for pairs, span in light or full)
     for pairs, span in full:
         share = min(1.0, pair_seconds * pairs / span.cpu_seconds) if light else 1.0

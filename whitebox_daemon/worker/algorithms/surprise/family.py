@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
 FLOAT_BYTES = 8
+_WALKS_SHARE = 0.6
+"""The time spent measuring cache misses, as a share of the slices' time."""
+_WHOLE_TABLE_WALKS_SHARE = 0.2
+"""The same where the sample is the whole table, so that only its growth needs them."""
+_BASELINE_EPOCHS = {"als": 10, "sgd": 20}
+"""Surprise's defaults."""
 
 
 def setup_operations(shape: Shape) -> list[Operation]:
@@ -54,6 +60,7 @@ class Surprise(Algorithm):
     library = "surprise"
     sliced_versions = ("1.1.5",)
     loaders = ("pandas", "surprise")
+    predicts_ratings = True
 
     def __init__(self, class_name: str, options: Mapping[str, Option]) -> None:
         self.name = f"surprise.{class_name}"
@@ -95,12 +102,17 @@ class Surprise(Algorithm):
     def fit(self, params: Params, data: Loaded) -> Any:
         return self.build(params).fit(data.trainset)
 
+    def predict(self, model: Any, user: Any, item: Any) -> float:
+        return float(model.predict(user, item).est)
+
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         time_one_pass(lambda: self.build(job.params), data.trainset, meter)
 
     def time_growth(self, job: Any, data: Loaded, meter: Meter) -> None:
         stretch = job.table.ratings / job.shape.ratings
-        seconds = job.options["seconds"] * (0.6 if stretch > 1 else 0.2)
+        seconds = job.options["seconds"] * (
+            _WALKS_SHARE if stretch > 1 else _WHOLE_TABLE_WALKS_SHARE
+        )
         time_walks(data.trainset, stretch, seconds, meter)
         super().time_growth(job, data, meter)
 
@@ -113,7 +125,7 @@ class Baselines(Surprise):
     def settings(self, params: Params) -> dict[str, Any]:
         settings = super().settings(params)
         if settings["bsl_options.n_epochs"] is None:
-            settings["bsl_options.n_epochs"] = 10 if settings["bsl_options.method"] == "als" else 20
+            settings["bsl_options.n_epochs"] = _BASELINE_EPOCHS[settings["bsl_options.method"]]
         return settings
 
     def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:

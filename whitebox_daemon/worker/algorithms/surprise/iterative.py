@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
     from ...meter import Meter
 
+_ID_BYTES = 4
+"""An item's id in SVD++'s lists, which are C arrays."""
+_MALLOC_BYTES = 16
+"""What malloc adds to each array."""
+_CACHED_USER_BYTES = 28
+"""What `cache_ratings` takes for each user, beside the ids in the user's list."""
+
 
 class Iterative(Surprise):
     repeats = ("n_epochs",)
@@ -78,6 +85,7 @@ class CoClustering(Iterative):
 
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
         settings = self.settings(params)
+        # A cluster and a mean for each user and item, and four arrays over the pairs of clusters.
         numbers = 2 * (shape.users + shape.items) + 4 * settings["n_cltr_u"] * settings["n_cltr_i"]
         return [mean_allocation(shape), Allocation(FLOAT_BYTES * numbers, "the clusters")]
 
@@ -100,10 +108,13 @@ class SVDpp(Factors):
         settings = self.settings(params)
         implicit = Allocation(FLOAT_BYTES * settings["n_factors"] * shape.items, "item factors")
         if settings["cache_ratings"]:
-            buffers = Allocation(4 * shape.ratings + 28 * shape.users, "the cached ratings")
+            buffers = Allocation(
+                _ID_BYTES * shape.ratings + _CACHED_USER_BYTES * shape.users, "the cached ratings"
+            )
         else:
             # Each user leaks a buffer for the longest list so far. Only its first page is touched.
-            each = min(mmap.PAGESIZE, 4 * (shape.largest_user_degree or shape.items) + 16)
+            longest = shape.largest_user_degree or shape.items
+            each = min(mmap.PAGESIZE, _ID_BYTES * longest + _MALLOC_BYTES)
             buffers = Allocation(each * shape.users, f"a buffer for each of {shape.users:,} users")
         return [*super().allocations(params, shape), implicit, buffers]
 

@@ -12,8 +12,12 @@ from .walks import BOTH_WALKS
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
-# A list's header and spare slots, and the inner id.
 _LIST_AND_ID_BYTES = 64 + 32 + 32
+"""For each user and item: its list's header, the list's spare slots, and its inner id."""
+_SLOT_BYTES = 4
+"""A slot in a dictionary's hash table."""
+_ENTRY_BYTES = 24
+"""A dictionary's entry: the hash, and pointers to the key and the value."""
 
 
 class Loaded(NamedTuple):
@@ -34,9 +38,9 @@ def operations(shape: Shape) -> list[Operation]:
 
 
 def _dictionary_bytes(entries: int) -> int:
-    """CPython doubles the table when it is two thirds full: 4 bytes a slot and 24 an entry."""
+    """CPython doubles the table when it is two thirds full."""
     slots = 1 << (entries * 3 // 2).bit_length()
-    return 4 * slots + 24 * (slots * 2 // 3)
+    return _SLOT_BYTES * slots + _ENTRY_BYTES * (slots * 2 // 3)
 
 
 def entity_bytes(shape: Shape) -> float:

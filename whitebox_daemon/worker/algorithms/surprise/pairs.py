@@ -17,10 +17,20 @@ from typing import Any, Callable, Iterator, NamedTuple
 from ...meter import Meter, now, since
 from ...pages import touch
 from ..slicing import Enough, Lists, Walk, by_squared_degree, record_batches
+from .family import FLOAT_BYTES
 
 _CELL_BYTES_A_SECOND = 256 << 20
+"""The matrix bytes on which the last pass is timed, for each second of the slices' time."""
 _ROWS_A_VISIT = 6
+"""How many ratings of a list are compared with the whole list, each time it is drawn."""
 _COLUMNS = 256
+"""How many columns are written to time a walk down a column."""
+_FEWEST_COLUMNS = 512
+"""A matrix of the full height is timed only if the block has room for this many columns."""
+_PAGES_SHARE = 0.4
+"""The largest share of the slices' time for touching the block's pages."""
+_CLOCK_READS = 200
+"""The clock is read this often, to find the cost of reading it and subtract that."""
 
 
 class Kernel(NamedTuple):
@@ -120,8 +130,8 @@ def _time_pair_loop(
         each = sum(spent[1:]) / max(1, len(spent) - 1)
         costs.append((spent[0] + each * (len(ratings) - 1)) / (columns * len(ratings)))
 
-    idle = _RowEnd([], 1000)
-    for _ in range(200):
+    idle = _RowEnd([], _CLOCK_READS + 1)
+    for _ in range(_CLOCK_READS):
         float(idle)
     overhead = min(b - a for a, b in zip(idle.moments, idle.moments[1:]))
 
@@ -147,7 +157,7 @@ def _time_cells(block: Any, kernel: Kernel, matrices: int, width: int, meter: Me
     start = now()
     _run_in(block, kernel, side, side, {})
     span = since(start)
-    if side < width <= len(block) // 512:
+    if side < width <= len(block) // _FEWEST_COLUMNS:
         # An odd row length keeps the columns from all falling into one cache set.
         tall = _column_seconds(block, width, len(block) // width - 1 | 1)
         mirrored = (tall - _column_seconds(block, side, side)) * side**2 / 2
@@ -158,11 +168,13 @@ def _time_cells(block: Any, kernel: Kernel, matrices: int, width: int, meter: Me
 def time_pairs(
     kernel: Kernel, matrices: int, width: int, y_lists: Lists, job: Any, meter: Meter
 ) -> None:
-    seconds, row_bytes, start = job.options["seconds"], 8 * matrices * width, now()
-    block = touch(row_bytes * width, 0.4 * seconds, job, meter, least_bytes=row_bytes)
+    seconds, row_bytes, start = job.options["seconds"], FLOAT_BYTES * matrices * width, now()
+    block = touch(row_bytes * width, _PAGES_SHARE * seconds, job, meter, least_bytes=row_bytes)
     rows = block.nbytes // row_bytes
     # Many times any processor's cache is enough for the last pass, which can't be stopped early.
-    _time_cells(block[: int(_CELL_BYTES_A_SECOND * seconds) // 8], kernel, matrices, width, meter)
+    cells = int(_CELL_BYTES_A_SECOND * seconds) // FLOAT_BYTES
+    _time_cells(block[:cells], kernel, matrices, width, meter)
+    # The pair loop gets the rest of the time, and at least a third.
     left = max(seconds / 3, seconds - since(start).wall_seconds)
     _time_pair_loop(
         lambda lists: _run_in(block, kernel, rows, width, lists), y_lists, rows, left, meter

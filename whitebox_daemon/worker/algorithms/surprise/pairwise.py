@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     from ...meter import Meter
 
 MATRICES = {"msd": 3, "cosine": 5, "pearson_baseline": 5, "pearson": 7}
+"""How many square matrices Surprise allocates to compute each similarity."""
+_SLOPE_MATRICES = 2
+"""SlopeOne's square matrices: the counts and the deviations."""
+_MEAN_BYTES = 40
+"""A user's mean in SlopeOne: a NumPy float and its slot in a list."""
+_OTHER_SIDE_DISTANCE = 4.0
+"""The `distance` between users and items, whose lists differ in length and in memory order."""
+_OTHER_SIMILARITY_DISTANCE = 1.5
+"""The `distance` between two similarities."""
 
 
 def _pair_operations(side: str, shape: Shape, matrices: int) -> list[Operation]:
@@ -74,9 +83,11 @@ class Neighbors(Baselines):
         distance = super().distance(measured, wanted)
         if distance is None:
             return None
-        # The other side has other list lengths and another order in memory: a factor of several.
-        other_side = 4.0 * (self.side(measured) != self.side(wanted))
-        return distance + other_side + 1.5 * (self.similarity(measured) != self.similarity(wanted))
+        if self.side(measured) != self.side(wanted):
+            distance += _OTHER_SIDE_DISTANCE
+        if self.similarity(measured) != self.similarity(wanted):
+            distance += _OTHER_SIMILARITY_DISTANCE
+        return distance
 
     def sampled_side(self, params: Params) -> str:
         return "items" if self.side(params) == "users" else "users"
@@ -126,10 +137,16 @@ class SlopeOne(Surprise):
     """Time U + n², memory 16n²."""
 
     def fit_operations(self, params: Params, shape: Shape) -> list[Operation]:
-        return [*_pair_operations("items", shape, 2), *_mean_operations("users", shape)]
+        return [
+            *_pair_operations("items", shape, _SLOPE_MATRICES),
+            *_mean_operations("users", shape),
+        ]
 
     def allocations(self, params: Params, shape: Shape) -> list[Allocation]:
-        return [_matrices("items", shape, 2), Allocation(40 * shape.users, "the users' means")]
+        return [
+            _matrices("items", shape, _SLOPE_MATRICES),
+            Allocation(_MEAN_BYTES * shape.users, "the users' means"),
+        ]
 
     def slice_bytes(self, params: Params, sample: Shape) -> float:
         return 0.0
@@ -140,4 +157,5 @@ class SlopeOne(Surprise):
         by_user = data.trainset.ur
         time_means(lambda: surprise.KNNWithMeans(verbose=False), by_user, meter)
         kernel = slope_kernel()
-        time_pairs(kernel, 2, max(job.table.items, data.trainset.n_items), by_user, job, meter)
+        width = max(job.table.items, data.trainset.n_items)
+        time_pairs(kernel, _SLOPE_MATRICES, width, by_user, job, meter)
