@@ -22,42 +22,9 @@ _LARGEST_PARAMETER = 1e15
 _PAGES_SHARE = 0.1
 """The time spent measuring page faults, as a share of the slices' time."""
 _BEYOND_ONE_FIT = frozenset(
-    [
-        "Parameters",
-        "of",
-        "searches,",
-        "parallel",
-        "jobs,",
-        "GPUs",
-        "and",
-        "side",
-        "features,",
-        "which",
-        "no",
-        "formula",
-        "covers.n_jobs",
-        "jobs",
-        "workers",
-        "n_workers",
-        "num_workers",
-        "processes",
-        "pre_dispatch",
-        "joblib_verbose",
-        "cv",
-        "n_splits",
-        "n_iter",
-        "param_grid",
-        "param_distributions",
-        "measures",
-        "refit",
-        "device",
-        "gpu",
-        "cuda",
-        "use_gpu",
-        "user_features",
-        "item_features",
-        "sample_weight",
-    ]
+    "n_jobs jobs workers n_workers num_workers processes pre_dispatch joblib_verbose "  # noqa: SIM905
+    "cv n_splits n_iter param_grid param_distributions measures refit "
+    "device gpu cuda use_gpu user_features item_features sample_weight".split()
 )
 """Parameters of searches, parallel jobs, GPUs and side features, which no formula covers."""
 BY_COMMAND = "give your training script as command: instead"
