@@ -13,7 +13,7 @@ from tests.support.monitoring import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
-DEVELOPMENT = ("dev", "bench")
+DEVELOPMENT = ("dev", "bench", "benchmark")
 TOOLS = {"import-linter", "mypy", "pytest-timeout", "pytest-xdist", "ruff", "types-pyyaml"}
 """Run, and never imported."""
 
@@ -49,7 +49,8 @@ def test_each_lower_bound_is_a_release_that_the_suite_has_passed_on():
     """What is installed may be newer, since a new release says nothing against a bound."""
     lines = (ROOT / "tests/tested-versions.txt").read_text().splitlines()
     tested = dict(line.split("==") for line in lines if not line.startswith("#"))
-    for requirement in (Requirement(line) for group in GROUPS.values() for line in group):
+    groups = [group for name, group in GROUPS.items() if name != "benchmark"]  # Never installed.
+    for requirement in (Requirement(line) for group in groups for line in group):
         bounds = [each.version for each in requirement.specifier if each.operator in (">=", "==")]
         assert bounds == [tested[requirement.name]], requirement
         assert Version(metadata.version(requirement.name)) in requirement.specifier, requirement
