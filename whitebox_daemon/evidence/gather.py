@@ -7,6 +7,7 @@ from pathlib import Path
 from whitebox_daemon.evidence.scope import trials_scope
 from whitebox_daemon.extras import EXTRAS
 from whitebox_daemon.methods import NO_RATINGS, method_of, predict
+from whitebox_daemon.methods.method import TrialMethod
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.values.table import Sampler, Shape
 from whitebox_daemon.values.trial import Evidence, Trial
@@ -37,7 +38,9 @@ def gather_evidence(
     if not shape.ratings:
         return Evidence(scope, shape, (), error=NO_RATINGS, params=workload.params)
     runner = Runner(workload, shape, sampler, scratch, predict, interrupted, progress)
-    trials, files = method_of(workload).run_trials(runner)
+    method = method_of(workload)
+    assert isinstance(method, TrialMethod)
+    trials, files = method.run_trials(runner)
     evidence = Evidence(
         scope,
         shape,

@@ -3,6 +3,7 @@
 from whitebox_daemon.forecast.correction.kills import BarringKill, is_far_under
 from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.schedule import local_time
+from whitebox_daemon.methods import has_trials
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.resources import LIMITED, Resource
@@ -82,7 +83,7 @@ def _finished(model: CorrectedModel) -> str | None:
 def account_of(model: CorrectedModel, shape: Shape, cost: Cost, exported: bool) -> str:
     runs = _unfinished(model, shape, cost) or _finished(model)
     clauses = [cost.reason.rstrip("."), runs, _set_aside(model)]
-    if exported:
+    if exported and has_trials(model.workload):
         clauses.append("the time to export the table from its database isn't covered")
     if model.workload.algorithm:
         clauses.append(BUILT_IN_SCOPE)

@@ -4,13 +4,15 @@ A running daemon notices each of these within seconds.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from whitebox_daemon.history import database
+from whitebox_daemon.history.reader import Reader
 from whitebox_daemon.history.records import encode, storable
 from whitebox_daemon.values.forecast import RealRun
+from whitebox_daemon.values.resources import LIMITED
 
 KEPT_RUNS = 100
 KEPT_OF_EACH_OUTCOME = 5
@@ -29,11 +31,29 @@ DELETE FROM real_runs WHERE id IN (
 
 def record_real_run(state_dir: Path, workload: str, run: RealRun) -> None:
     with _writing(state_dir) as connection:
-        connection.execute(
-            "INSERT INTO real_runs (name, moment, document) VALUES (?, ?, ?)",
-            (workload, run.finished_seconds, encode(storable(run))),
-        )
-        connection.execute(_PRUNE, (workload, KEPT_RUNS, KEPT_OF_EACH_OUTCOME))
+        _add(connection, workload, [run])
+
+
+def import_real_runs(state_dir: Path, workload: str, runs: Iterable[RealRun]) -> int:
+    """Record all or none, but for those that are recorded already. Returns how many were added."""
+
+    def key(run: RealRun) -> tuple[object, ...]:
+        return round(run.finished_seconds), run.outcome, *map(run.used.get, LIMITED)
+
+    with _writing(state_dir) as connection:
+        history = Reader(connection)
+        known = {key(run) for run in history.real_runs(workload)}
+        new = {key(run): run for run in runs if key(run) not in known}
+        _add(connection, workload, sorted(new.values(), key=lambda run: run.finished_seconds))
+        return sum(key(run) in new for run in history.real_runs(workload))
+
+
+def _add(connection: sqlite3.Connection, workload: str, runs: Iterable[RealRun]) -> None:
+    connection.executemany(
+        "INSERT INTO real_runs (name, moment, document) VALUES (?, ?, ?)",
+        ((workload, run.finished_seconds, encode(storable(run))) for run in runs),
+    )
+    connection.execute(_PRUNE, (workload, KEPT_RUNS, KEPT_OF_EACH_OUTCOME))
 
 
 def forget_real_run(state_dir: Path, run_id: int) -> None:

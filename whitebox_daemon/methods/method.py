@@ -1,7 +1,7 @@
 """What every way of predicting a cost offers."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.table import Shape
@@ -24,8 +24,13 @@ class Method(Protocol):
     def check(self, workload: Workload) -> None:
         """Raise WhiteboxError if its trials couldn't start. It trains nothing."""
 
-    def run_trials(self, runner: Runner) -> tuple[Sequence[Trial], Sequence[JobFile]]:
-        """One round of trials, and the files whose change makes it stale."""
-
     def predict(self, workload: Workload, shape: Shape, evidence: Evidence | None) -> Cost:
         """For any shape, and for other parameters than the trials' as far as they carry."""
+
+
+@runtime_checkable
+class TrialMethod(Method, Protocol):
+    """One that measures for itself. Any other is given the job's whole real runs as its trials."""
+
+    def run_trials(self, runner: Runner) -> tuple[Sequence[Trial], Sequence[JobFile]]:
+        """One round of trials, and the files whose change makes it stale."""

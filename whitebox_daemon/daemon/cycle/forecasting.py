@@ -15,6 +15,7 @@ from whitebox_daemon.forecast.growth.future_shape import changes
 from whitebox_daemon.history.database import HistoryError
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.records import WorkloadRecord, storable
+from whitebox_daemon.methods import has_trials
 from whitebox_daemon.values.forecast import Forecast, Inputs, RealRun
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import JobFile
@@ -72,7 +73,8 @@ def _updated(
     table, evidence = watch.state.table, state.evidence
     changed = first_changed(evidence.job_files) if evidence else None
     doubt = state.round.setback if state.round else None
-    if not evidence or evidence.scope.machine != trials_scope(workload).machine:
+    is_tried = evidence and evidence.scope.machine == trials_scope(workload).machine
+    if has_trials(workload) and not is_tried:
         doubt = doubt or _why_no_trials(watch.attempts[workload.name].stopped, obstacle())
     scope = retrain_scope(workload, table.source)
     record = state.record or WorkloadRecord(scope, no_forecast(workload, shape, now, ""))

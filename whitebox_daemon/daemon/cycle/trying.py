@@ -15,6 +15,7 @@ from whitebox_daemon.daemon.table_process.work import TableWork
 from whitebox_daemon.evidence.gather import is_outgrown
 from whitebox_daemon.evidence.scope import trials_scope
 from whitebox_daemon.history.database import HistoryError
+from whitebox_daemon.methods import has_trials
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.trial import Evidence
@@ -60,6 +61,8 @@ def _wanting(watch: Watch, tried: set[str]) -> list[Workload]:
 def _wants_trials(watch: Watch, workload: Workload) -> bool:
     table, now = watch.state.table.status, watch.shared.clock()
     state, attempts = watch.state.workloads[workload.name], watch.attempts[workload.name]
+    if not has_trials(workload):
+        return False
     if table.error or watch.fault or not (table.shape and table.shape.ratings and state.record):
         return False
     if watch.shared.refits.get(workload.name, 0) > state.refit:

@@ -9,6 +9,7 @@ from whitebox_daemon.config import Config
 from whitebox_daemon.evidence.scope import retrain_scope
 from whitebox_daemon.history.reader import Reader
 from whitebox_daemon.history.records import Round, TableRecord
+from whitebox_daemon.methods import has_trials
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.digest import digest
 from whitebox_daemon.values.forecast import Inputs, RealRun
@@ -36,17 +37,21 @@ def stored_table(history: Reader, config: Config, name: str) -> TableRecord:
 
 def stored_round(history: Reader, workload: Workload, source: str) -> Round | None:
     """If it is of this very retrain. It may yet be in doubt."""
-    found = history.round(workload.name)
+    found = history.round(workload.name) if has_trials(workload) else None
     is_same = found and found.evidence.scope.is_same_retrain(retrain_scope(workload, source))
     return found if is_same else None
 
 
 def stray_runs(history: Reader, config: Config) -> dict[str, list[RealRun]]:
-    """The runs that are stored under another name than their retrain now has, by that name."""
+    """The runs that are stored under another name than their retrain now has, by that name.
+
+    A workload without trials has only its name to tell it from another, so it inherits none.
+    """
     scopes: dict[str | None, dict[str, Scope]] = defaultdict(dict)
     for name, workload in config.workloads.items():
         scope = retrain_scope(workload, source_of(config.tables[workload.table]))
-        scopes[scope.definition][name] = scope
+        if has_trials(workload):
+            scopes[scope.definition][name] = scope
     strays: dict[str, list[RealRun]] = defaultdict(list)
     for name, definition in history.run_definitions():
         if definition in scopes and name not in scopes[definition]:

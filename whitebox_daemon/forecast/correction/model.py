@@ -12,7 +12,7 @@ from whitebox_daemon.forecast.correction.ratio import (
 )
 from whitebox_daemon.forecast.correction.weighing import has_as_much, is_of_job, weigh
 from whitebox_daemon.forecast.growth.future_shape import ShapeRange
-from whitebox_daemon.methods import predict
+from whitebox_daemon.methods import has_trials, predict
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.resources import CPU, LIMITED, TIME, Resource
@@ -35,10 +35,10 @@ class CorrectedModel:
         runs: Sequence[RealRun],
     ) -> None:
         """`history` is the table's `changes`."""
-        self.workload, self.history, self.evidence = workload, history, evidence
+        self.workload, self.history = workload, history
         self.shape = history[-1].shape
         self._definition = workload.definition
-        weighed = weigh(workload, history, evidence, runs)
+        self.evidence, weighed = weigh(workload, history, evidence, runs)
         self.own_runs = [each for each in weighed if each.run.scope.definition == self._definition]
         self.has_outdated_runs = any(not is_of_job(run, evidence) for run in runs)
         self._successes = [each for each in weighed if each.whole][:_MOST_RUNS]
@@ -53,6 +53,9 @@ class CorrectedModel:
         }
 
     def _correction(self, resource: Resource) -> Correction | None:
+        if not has_trials(self.workload):
+            # Its laws were fitted to these very runs.
+            return None
         first_hand: list[Observation] = []
         second_hand: list[Observation] = []
         for run, cost, _ in self._successes:
@@ -131,7 +134,7 @@ class CorrectedModel:
     def in_full(self, shapes: ShapeRange) -> Cost:
         """`cost_over`, with the CPU time and the phases brought in line."""
         model, cost = predict(self.workload, shapes.expected, self.evidence), self.cost_over(shapes)
-        if cost.estimates == model.estimates:
+        if cost.estimates == model.estimates and model.of(CPU):
             return cost
         cpu = self._real_cpu(cost) or _scaled_like(model.of(CPU), model.of(TIME), cost.of(TIME))
         cost = cost.with_estimates({CPU: cpu})

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from whitebox_daemon.methods import predict
+from whitebox_daemon.forecast.correction.without_trials import too_small
+from whitebox_daemon.methods import has_trials, predict
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.resources import LIMITED, MEMORY, Resource
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import DatedShape, Shape
-from whitebox_daemon.values.trial import Evidence
+from whitebox_daemon.values.trial import Evidence, Trial
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
 
@@ -22,6 +24,9 @@ _EARLIER_RUNS = 5
 """The runs before it that a small run is held against."""
 _SHARE_OF_EARLIER_RUNS = 0.5
 """The same job on as much data doesn't need less than this share of the memory that it used to."""
+
+_RUNS_TO_OUTLIVE = 5
+"""Where the code can't be watched, this many whole runs since a kill show that it was mended."""
 
 
 class Weighed(NamedTuple):
@@ -46,13 +51,54 @@ def weigh(
     history: Sequence[DatedShape],
     evidence: Evidence | None,
     runs: Sequence[RealRun],
+) -> tuple[Evidence | None, list[Weighed]]:
+    """What the method predicts from, and the runs of today's job, newest first."""
+    runs = sorted(runs, key=lambda run: run.finished_seconds)
+    if has_trials(workload):
+        return evidence, _against_trials(workload, history, evidence, runs)[::-1]
+    evidence, weighed = _among_themselves(workload, history, runs)
+    return evidence, weighed[::-1]
+
+
+def _among_themselves(
+    workload: Workload, history: Sequence[DatedShape], runs: Sequence[RealRun]
+) -> tuple[Evidence, list[Weighed]]:
+    """No setting describes such a job, so every run under its name is its own."""
+    scope = Scope(definition=workload.definition)
+    placed = [
+        (replace(run, shape=shape, scope=scope), shape)
+        for run in runs
+        if (shape := shape_of(run, history)).ratings
+    ]
+    successes = [(run, shape) for run, shape in placed if run.outcome == "succeeded"]
+    whole = [each for each, small in zip(successes, too_small(successes), strict=True) if not small]
+    trials = tuple(Trial(shape, "done", run.used) for run, shape in whole)
+    evidence = Evidence(scope, history[-1].shape, trials)
+    cost = functools.cache(lambda shape: predict(workload, shape, evidence))
+
+    def is_outlived(run: RealRun) -> bool:
+        later = (shape for each, shape in whole if each.finished_seconds > run.finished_seconds)
+        return sum(has_as_much(shape, run) for shape in later) >= _RUNS_TO_OUTLIVE
+
+    return evidence, [
+        Weighed(run, cost(shape), any(run is each for each, _ in whole))
+        for run, shape in placed
+        if run.outcome == "succeeded" or not is_outlived(run)
+    ]
+
+
+def _against_trials(
+    workload: Workload,
+    history: Sequence[DatedShape],
+    evidence: Evidence | None,
+    runs: Sequence[RealRun],
 ) -> list[Weighed]:
-    """The runs of today's job, under any parameters, newest first."""
+    """Runs under other parameters count too."""
     definition = workload.definition
     cost_now = functools.cache(lambda shape: predict(workload, shape, evidence))
     weighed: list[Weighed] = []
     finished: list[RealRun] = []
-    for run in sorted(runs, key=lambda run: run.finished_seconds):
+    for run in runs:
         same = run.scope.definition == definition
         then = workload if same else _as_it_was(workload, run)
         shape = shape_of(run, history)
@@ -66,7 +112,7 @@ def weigh(
         )
         finished += [run] if whole and same else []
         weighed.append(Weighed(run, cost, whole))
-    return weighed[::-1]
+    return weighed
 
 
 def _as_it_was(workload: Workload, run: RealRun) -> Workload | None:
@@ -134,7 +180,7 @@ def why_set_aside(
     runs: Sequence[RealRun],
 ) -> dict[int, str]:
     """By run id, for each run that doesn't count as what it was recorded as."""
-    weighed = {each.run.id: each for each in weigh(workload, history, evidence, runs)}
+    weighed = {each.run.id: each for each in weigh(workload, history, evidence, runs)[1]}
     aside = {run.id: "the job has changed since" for run in runs if run.id not in weighed}
     for run, _, whole in weighed.values():
         if run.outcome == "succeeded" and not whole:
