@@ -56,6 +56,31 @@ def test_another_parameter_or_count_of_fits(ask):
     assert fit_seconds(ask("--fits", "3")) == pytest.approx(3 * now, rel=0.01)
 
 
+@pytest.mark.parametrize("outcome", ["out_of_memory", "succeeded"])
+def test_a_recorded_run_still_counts_with_another_count_of_fits(site, capsys, outcome):
+    """The trials need a twentieth of the quota, so only the recorded run can break it."""
+    saved = {path: path.read_bytes() for path in (site.database, site.config_path)}
+
+    def run(command, *words):
+        assert main([command, "nightly", "--config", str(site.config_path), *words]) == 0
+        return capsys.readouterr().out
+
+    def verdict(*words):
+        words = "--json", "--trials", "never", "--max-memory", "4GiB", *words
+        return json.loads(run("what-if", *words))["verdict"]
+
+    try:
+        assert verdict("--fits", "3") == "fits"
+        run("record", "--outcome", outcome, "--memory", "5GiB")
+        assert verdict() == verdict("--fits", "3") == "over"
+        site.change(fits=3)
+        assert verdict() == verdict("--fits", "1") == verdict("--fits", "2") == "over"
+    finally:
+        site.config["workloads"]["nightly"].pop("fits", None)
+        for path, content in saved.items():
+            path.write_bytes(content)
+
+
 def test_another_size(ask):
     answer = ask("--growth", "4")
     assert answer["table"]["ratings"] == 120_000 and answer["table"]["users"] > 3000

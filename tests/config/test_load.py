@@ -158,6 +158,7 @@ workloads:
         (SVD + "quota: {memory:8GiB}", "quota.memory:8GiB: unknown key"),
         (SVD + "quota:", "workloads.w.quota: has no value"),
         (SVD + "fits: 0", "workloads.w.fits: must be 1 or more"),
+        (SVD + "trials:\n      seed: -1", ":7: workloads.w.trials.seed: can't be negative"),
         (SVD + "schedule: 61 * * * *", "workloads.w.schedule: '61 * * * *' is not a cron"),
         (SVD + "schedule: */5 * * * *", "put quotes round"),
         (SVD + "schedule: {cron: '@daily', time_zone: Mars}", "'Mars' is not a time zone"),

@@ -106,7 +106,7 @@ def test_the_installed_command_answers_for_a_broken_program(program, command, ho
     assert "not recorded" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("module", ["cli/check", "cli/config_option", "values/errors"])
+@pytest.mark.parametrize("module", ["cli/check", "cli/common_options", "values/errors"])
 @pytest.mark.parametrize("damage", ["import a_library_that_is_gone", "raise SystemExit(1)", "def"])
 def test_a_damaged_module_is_a_fault_and_not_over(tmp_path, module, damage):
     for folder in ("cli", "values"):

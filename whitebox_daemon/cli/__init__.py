@@ -1,22 +1,23 @@
 """The `whitebox` command. Each subcommand is a module with `add_arguments` and `run`.
 
-Only the module that was asked for is imported, which keeps `--help`, `status` and `check` quick.
+The rest of the package is imported inside functions, so that the gate exits 255 if it is damaged.
 """
 
 import argparse
 import contextlib
-import importlib
 import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 GATE = "check"
 GATE_FAULT_EXIT_CODE = 255
 """systemd's ExecCondition= skips the retrain in silence on any code from 1 to 254."""
 FAULT_EXIT_CODE = 2
+CRASH_EXIT_CODE = 1
+"""As Python itself gives for an exception."""
 
 COMMANDS = {
     "demo": "run the daemon on a generated table that grows until an alert fires",
@@ -34,6 +35,42 @@ COMMANDS = {
     "refit": "run a workload's trials again",
     "neighbors": "advise on exact against approximate neighbour graphs",
 }
+
+
+def _import_command(
+    name: str,
+) -> tuple[Callable[[argparse.ArgumentParser], None], Callable[[argparse.Namespace], int]]:
+    """Only this command's module is imported, which keeps `--help`, `status` and `check` quick."""
+    match name:
+        case "demo":
+            from whitebox_daemon.cli.demo import add_arguments, run
+        case "run":
+            from whitebox_daemon.cli.run import add_arguments, run
+        case "validate":
+            from whitebox_daemon.cli.validate import add_arguments, run
+        case "status":
+            from whitebox_daemon.cli.status import add_arguments, run
+        case "profile":
+            from whitebox_daemon.cli.profile import add_arguments, run
+        case "estimate":
+            from whitebox_daemon.cli.estimate import add_arguments, run
+        case "compare":
+            from whitebox_daemon.cli.compare import add_arguments, run
+        case "what-if":
+            from whitebox_daemon.cli.what_if import add_arguments, run
+        case "check":
+            from whitebox_daemon.cli.check import add_arguments, run
+        case "retrain":
+            from whitebox_daemon.cli.retrain import add_arguments, run
+        case "record":
+            from whitebox_daemon.cli.record import add_arguments, run
+        case "runs":
+            from whitebox_daemon.cli.runs import add_arguments, run
+        case "refit":
+            from whitebox_daemon.cli.refit import add_arguments, run
+        case "neighbors":
+            from whitebox_daemon.cli.neighbors import add_arguments, run
+    return add_arguments, run
 
 
 def _top_parser() -> argparse.ArgumentParser:
@@ -60,8 +97,8 @@ def _no_command(words: Sequence[str]) -> int:
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
-    """A module may set TAKES_COMMAND, to get the words after `--` untouched as `command`."""
-    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    """A command that sets `takes_command` gets the words after `--` untouched, as `command`."""
+    add_arguments, run = _import_command(name)
     fault_code = GATE_FAULT_EXIT_CODE if name == GATE else FAULT_EXIT_CODE
 
     class Parser(argparse.ArgumentParser):
@@ -69,10 +106,8 @@ def command_parser(name: str) -> argparse.ArgumentParser:
             self.exit(fault_code, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
     parser = Parser(prog=f"whitebox {name}", description=COMMANDS[name], allow_abbrev=False)
-    module.add_arguments(parser)
-    parser.set_defaults(
-        run=module.run, fault_code=fault_code, takes_command=hasattr(module, "TAKES_COMMAND")
-    )
+    add_arguments(parser)
+    parser.set_defaults(run=run, fault_code=fault_code)
     return parser
 
 
@@ -80,7 +115,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     if next((word for word in words if word in COMMANDS), None) == GATE:
         return _run_gate(words)
-    return _run(words)
+    try:
+        return _run(words)
+    except Exception as error:
+        from whitebox_daemon.cli.faults import print_fault
+
+        print_fault(error)
+        return CRASH_EXIT_CODE
 
 
 def _run_gate(words: Sequence[str]) -> int:
@@ -93,8 +134,11 @@ def _run_gate(words: Sequence[str]) -> int:
             code = GATE_FAULT_EXIT_CODE if error.code else 0
         else:
             code = GATE_FAULT_EXIT_CODE
-            with contextlib.suppress(OSError):
-                print(f"whitebox: check failed: {error!r}", file=sys.stderr)
+            with contextlib.suppress(BaseException):
+                print("whitebox: check failed", file=sys.stderr)
+                from whitebox_daemon.cli.faults import print_fault
+
+                print_fault(error)
     _drop_unwritable_output()
     return code
 

@@ -3,17 +3,19 @@
 import argparse
 import sys
 
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.common_options import (
+    add_configured_workload,
+    option_type,
+)
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.units import parse_duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workload", metavar="WORKLOAD")
-    add_config_argument(parser)
+    add_configured_workload(parser)
     parser.add_argument(
         "--over-exit-code",
-        type=_exit_code,
+        type=option_type(_exit_code),
         default=1,
         metavar="N",
         help="exit with this to stop the retrain (default 1; Airflow skips on 99)",
@@ -27,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--wait",
-        type=_duration,
+        type=option_type(_wait_seconds),
         default="60s",
-        metavar="D",
-        help="how long a changed table may take to count, before `unknown` (default: %(default)s)",
+        metavar="DURATION",
+        help="answer `unknown` if counting a changed table takes longer (default: %(default)s)",
     )
 
 
@@ -49,14 +51,12 @@ def run(arguments: argparse.Namespace) -> int:
     return int(arguments.over_exit_code) if stop else 0
 
 
-def _duration(text: str) -> float:
-    try:
-        return max(parse_duration(text), 0.001)
-    except WhiteboxError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def _wait_seconds(text: str) -> float:
+    """A socket takes a timeout of zero to mean that it must never block."""
+    return max(parse_duration(text), 0.001)
 
 
 def _exit_code(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= 254):
-        raise argparse.ArgumentTypeError("must be from 1 to 254")
+        raise WhiteboxError("must be from 1 to 254")
     return int(text)

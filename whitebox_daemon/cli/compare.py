@@ -8,10 +8,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from whitebox_daemon.cli import options
+from whitebox_daemon.cli.common_options import (
+    add_json,
+)
 from whitebox_daemon.cli.one_off import Bench, opened
 from whitebox_daemon.cli.render import table_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
+from whitebox_daemon.cli.workload_options import (
+    add_quota_arguments,
+    add_workload_arguments,
+    parse_params,
+    workload_from,
+)
 from whitebox_daemon.extras.rmse.plan import predicts_ratings
 from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.forecast.reason import BUILT_IN_SCOPE
@@ -59,21 +67,21 @@ class _NoteAlgorithm(argparse.Action):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "A --param belongs to the --algorithm before it. Before the first, it goes to every "
-        "algorithm that has it. A --budget is for each algorithm."
+        "A --param applies to the --algorithm before it. A --param before the first --algorithm "
+        "applies to every algorithm that has it. Each algorithm gets the whole --budget."
     )
     add_table_arguments(parser)
     add = parser.add_argument
-    add("--algorithm", action=_NoteAlgorithm, required=True, metavar="A", help="once for each")
+    add("--algorithm", action=_NoteAlgorithm, required=True, metavar="A", help="give two or more")
     add("--sort", choices=[*map(str, _COLUMNS)], default="rmse", help="what to rank by first")
     add("--no-rmse", action="store_true", help="compare costs only, which is quicker")
-    options.add_quota_arguments(parser)
-    add("--json", action="store_true", help="print one JSON document")
-    options.add_workload_arguments(parser)
+    add_quota_arguments(parser)
+    add_json(parser)
+    add_workload_arguments(parser)
 
 
 def _has(algorithm: str, word: str) -> bool:
-    return flatten(options.parse_params([word])).keys() <= algorithms.find(algorithm).options.keys()
+    return flatten(parse_params([word])).keys() <= algorithms.find(algorithm).options.keys()
 
 
 def _workloads(arguments: argparse.Namespace) -> list[Workload]:
@@ -84,13 +92,13 @@ def _workloads(arguments: argparse.Namespace) -> list[Workload]:
     for word in common:
         if not any(_has(name, word) for name in names):
             raise WhiteboxError(f"--param {word}: none of the algorithms has it; check its name")
-    if arguments.sort == "price" and not arguments.price_per_kwh:
+    if arguments.sort == "price" and arguments.price_per_kwh is None:
         raise WhiteboxError("--sort price needs --watts and --price-per-kwh")
     workloads = []
     for name, start, end in zip(names, starts, [*starts[1:], None], strict=True):
         words = [word for word in common if _has(name, word)] + arguments.param[start:end]
         own = argparse.Namespace(**vars(arguments) | {"param": words})
-        workload = options.workload_from(own, name)
+        workload = workload_from(own, name)
         label = " ".join([name, *words])
         workloads.append(replace(workload, name=label, predict_rmse=not arguments.no_rmse))
     return workloads

@@ -6,10 +6,18 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from whitebox_daemon.cli import options, outputs
+from whitebox_daemon.cli import outputs
+from whitebox_daemon.cli.common_options import (
+    add_json,
+)
 from whitebox_daemon.cli.one_off import opened
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
+from whitebox_daemon.cli.workload_options import (
+    add_quota_arguments,
+    add_workload_arguments,
+    workload_from,
+)
 from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
@@ -17,17 +25,18 @@ from whitebox_daemon.values.forecast import Forecast, Inputs
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Script, Workload
 
-TAKES_COMMAND = True
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "For your own script, end with -- COMMAND..., where {ratings} is the sample."
+    parser.set_defaults(takes_command=True)
+    parser.epilog = (
+        "For your own script, end with -- COMMAND..., where {ratings} is the input file."
+    )
     add_table_arguments(parser)
-    parser.add_argument("--algorithm", metavar="A", help="such as surprise.SVD")
-    options.add_quota_arguments(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--algorithm", metavar="A", help="a built-in one, such as surprise.SVD")
+    add_quota_arguments(parser)
+    add_json(parser)
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write the plots")
-    options.add_workload_arguments(parser)
+    add_workload_arguments(parser)
     add = parser.add_argument_group("your own script").add_argument
     add(
         "--output-folder",
@@ -35,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="DIR",
-        help="where else it saves",
+        help="another folder that the script writes to",
     )
     add("--no-sandbox", action="store_true", help="let trials change files and reach the network")
 
@@ -44,10 +53,10 @@ def _workload(arguments: argparse.Namespace) -> Workload:
     if bool(arguments.algorithm) == bool(arguments.command):
         raise WhiteboxError("give either --algorithm A or, for your own script, -- COMMAND...")
     if arguments.algorithm:
-        return options.workload_from(arguments, arguments.algorithm)
+        return workload_from(arguments, arguments.algorithm)
     folders = tuple(folder.absolute() for folder in arguments.output_folder)
     script = Script(tuple(arguments.command), not arguments.no_sandbox, folders)
-    return options.workload_from(arguments, None, script)
+    return workload_from(arguments, None, script)
 
 
 def _write_report(path: Path, workload: Workload, evidence: Evidence, result: Forecast) -> None:

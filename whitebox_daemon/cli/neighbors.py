@@ -6,9 +6,15 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from whitebox_daemon.cli import options, outputs
+from whitebox_daemon.cli import outputs
+from whitebox_daemon.cli.common_options import (
+    add_json,
+    option_type,
+)
 from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.setting_options import add_amount
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
+from whitebox_daemon.config.scalars import parse_whole
 from whitebox_daemon.extras.neighbor_advice.advice import advise, exact_seconds
 from whitebox_daemon.extras.neighbor_advice.plan import ALGORITHM, run_study
 from whitebox_daemon.methods import predict
@@ -16,6 +22,7 @@ from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.values.document import shape_json
 from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError
 from whitebox_daemon.values.neighbor_study import NeighborAdvice, table_rows
+from whitebox_daemon.values.resources import SECONDS
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import TrialLimits, Workload
 
@@ -23,20 +30,27 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS = 3.0, 30.0
 _MOST_NEIGHBORS = 10_000
 
 
+def _neighbors(text: str) -> int:
+    if not 1 <= (count := parse_whole(text)) <= _MOST_NEIGHBORS:
+        raise WhiteboxError(f"must be at least 1 and at most {_MOST_NEIGHBORS:,}")
+    return count
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_arguments(parser)
     add = parser.add_argument
-    add("--k", type=options.positive(int), default=10, help="neighbours of each item (default 10)")
-    add("--weighted", action="store_true", help="use the ratings' values, not just who rated what")
-    add("--max-time", type=options.duration, metavar="D", help="the quota for building the graph")
+    add("--k", type=option_type(_neighbors), default=10, help="neighbours per item (default: 10)")
+    add("--weighted", action="store_true", help="weight by the ratings' values")
+    add_amount(add, "--max-time", SECONDS, "the quota for building the graph")
+    add_amount(add, "--budget", SECONDS, "how long to search (default: --max-time, from 3s to 30s)")
     add(
-        "--budget",
-        type=options.duration,
-        metavar="D",
-        help="how long to search (default: --max-time, kept between 3s and 30s)",
+        "--seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="the random seed of the sample and the folds",
     )
-    add("--seed", type=int, default=0, metavar="N", help="for the sample and the folds")
-    add("--json", action="store_true", help="print one JSON document")
+    add_json(parser)
     add("--report", type=Path, metavar="FILE.html", help="also write the plots")
 
 
@@ -77,8 +91,6 @@ def _text(advice: NeighborAdvice) -> str:
 def run(arguments: argparse.Namespace) -> int:
     if importlib.util.find_spec("numba") is None:
         raise WhiteboxError(f"whitebox neighbors {MISSING_TOPN}")
-    if arguments.k > _MOST_NEIGHBORS:
-        raise WhiteboxError(f"--k is {arguments.k:,}; give at most {_MOST_NEIGHBORS:,}")
     if arguments.report:
         outputs.check_report(arguments.report, table_settings(arguments))
     shape, advice = _measure(arguments)

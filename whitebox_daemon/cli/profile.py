@@ -4,6 +4,9 @@ import argparse
 import json
 from pathlib import Path
 
+from whitebox_daemon.cli.common_options import (
+    add_json,
+)
 from whitebox_daemon.cli.outputs import check_cache
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.tables import open_table
@@ -20,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="keep hashed counts here, so that the next run parses only what was added",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

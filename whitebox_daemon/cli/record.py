@@ -6,9 +6,11 @@ import time
 import typing
 from datetime import datetime
 
-from whitebox_daemon.cli.config_option import add_config_argument
-from whitebox_daemon.cli.options import add_amount
+from whitebox_daemon.cli.common_options import (
+    add_configured_workload,
+)
 from whitebox_daemon.cli.real_runs import blank_run, summary
+from whitebox_daemon.cli.setting_options import add_amount
 from whitebox_daemon.config import load
 from whitebox_daemon.history.commands import record_real_run
 from whitebox_daemon.history.reader import reading
@@ -34,17 +36,16 @@ def _moment(text: str) -> float:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("workload", metavar="WORKLOAD", help="the workload's name in the config")
-    add_config_argument(parser)
+    add_configured_workload(parser)
     for resource in Resource:
         traits = resource.traits
-        add_amount(parser, traits.option, resource, resource, f"its {traits.label}")
+        add_amount(add, traits.option, traits.unit, f"the run's {traits.label}", dest=resource)
     add(
         "--outcome",
         type=lambda text: text.lower().replace("-", "_"),
         choices=typing.get_args(RunOutcome),
         default="succeeded",
-        help="unless it succeeded, its figures are lower bounds (default: succeeded)",
+        help="the figures of a run that did not succeed count as lower bounds (default: succeeded)",
     )
     add("--finished", type=_moment, metavar="TIME", help="when it ended (default: now)")
 

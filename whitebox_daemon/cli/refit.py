@@ -2,7 +2,9 @@
 
 import argparse
 
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.common_options import (
+    add_configured_workload,
+)
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.config import load
 from whitebox_daemon.daemon.state.private import NotOurs
@@ -11,8 +13,7 @@ from whitebox_daemon.history.reader import reading
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workload", metavar="WORKLOAD")
-    add_config_argument(parser)
+    add_configured_workload(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -7,7 +7,10 @@ import os
 import time
 from collections.abc import Iterator
 
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.common_options import (
+    add_configured_workload,
+)
+from whitebox_daemon.cli.faults import fault_text
 from whitebox_daemon.cli.real_runs import blank_run, summary
 from whitebox_daemon.config import load
 from whitebox_daemon.execution.obstacles import announce_retrain
@@ -16,13 +19,11 @@ from whitebox_daemon.history.commands import record_real_run
 from whitebox_daemon.history.database import make_state_dir
 from whitebox_daemon.values.errors import WhiteboxError
 
-TAKES_COMMAND = True
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(takes_command=True)
     parser.usage = "%(prog)s WORKLOAD [--config FILE] -- COMMAND..."
-    parser.add_argument("workload", metavar="WORKLOAD", help="the workload's name in the config")
-    add_config_argument(parser)
+    add_configured_workload(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -58,7 +59,7 @@ def _never_failing() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Not even a fault of ours may cost the user a retrain.
-        _tell(f"this retrain is not recorded: {error}")
+        _tell(f"this retrain is not recorded: {fault_text(error)}")
 
 
 def _tell(text: str) -> None:

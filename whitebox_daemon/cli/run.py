@@ -3,15 +3,18 @@
 import argparse
 import os
 import sys
-import traceback
 
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli import FAULT_EXIT_CODE
+from whitebox_daemon.cli.common_options import (
+    add_config,
+)
+from whitebox_daemon.cli.faults import print_fault
 from whitebox_daemon.daemon.signals import catch_signals
 from whitebox_daemon.values.errors import WhiteboxError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_argument(parser)
+    add_config(parser)
     parser.add_argument(
         "--once",
         action="store_true",
@@ -44,9 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
         daemon.run(signals)
     except WhiteboxError as error:
         print(f"whitebox: {error}", file=sys.stderr)
-        code = arguments.fault_code
-    except Exception:
-        traceback.print_exc()
+        code = FAULT_EXIT_CODE
+    except Exception as error:
+        print_fault(error)
         code = os.EX_SOFTWARE
     # Python's own exit would wait for a thread that is stuck on a dead server or a dead mount.
     sys.stderr.flush()

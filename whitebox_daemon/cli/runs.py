@@ -5,7 +5,10 @@ import json
 import time
 from collections.abc import Sequence
 
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.common_options import (
+    add_configured_workload,
+    add_json,
+)
 from whitebox_daemon.cli.render import expected_text, table_text
 from whitebox_daemon.config import Config, load
 from whitebox_daemon.daemon.state import stored
@@ -23,9 +26,8 @@ _HEADINGS = ("id", "finished", "outcome", "ratings", *_FIGURES, "")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workload", metavar="WORKLOAD")
-    add_config_argument(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    add_configured_workload(parser)
+    add_json(parser)
     parser.add_argument("--forget", type=int, metavar="ID", help="remove the run with this id")
 
 

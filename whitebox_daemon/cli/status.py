@@ -4,7 +4,10 @@ import argparse
 import json
 import time
 
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.common_options import (
+    add_config,
+    add_json,
+)
 from whitebox_daemon.cli.render import expected_text, forecast_text, table_text
 from whitebox_daemon.config import Config, load
 from whitebox_daemon.daemon.state.current import read_snapshot
@@ -18,8 +21,8 @@ from whitebox_daemon.values.units import format_duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_argument(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    add_config(parser)
+    add_json(parser)
     parser.add_argument(
         "--history", metavar="WORKLOAD", help="list one workload's past forecasts, one a day"
     )

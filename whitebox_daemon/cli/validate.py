@@ -3,11 +3,14 @@
 import argparse
 import sys
 
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli import FAULT_EXIT_CODE
+from whitebox_daemon.cli.common_options import (
+    add_config,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_argument(parser)
+    add_config(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -22,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         sound = False
         print(f"whitebox: {problem}", file=sys.stderr)
     if not sound:
-        return int(arguments.fault_code)
+        return FAULT_EXIT_CODE
     print(
         f"{config.path} is valid (tables: {len(config.tables)}, "
         f"workloads: {len(config.workloads)}, notifiers: {len(config.notifiers)})"

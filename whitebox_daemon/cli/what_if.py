@@ -7,11 +7,19 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from whitebox_daemon import config as configuration
-from whitebox_daemon.cli import options
-from whitebox_daemon.cli.config_option import add_config_argument
+from whitebox_daemon.cli.common_options import (
+    add_configured_workload,
+    add_json,
+    option_type,
+)
 from whitebox_daemon.cli.render import forecast_text
-from whitebox_daemon.config import Config
+from whitebox_daemon.cli.workload_options import (
+    add_quota_arguments,
+    parse_params,
+    quota_from,
+)
+from whitebox_daemon.config import Config, load
+from whitebox_daemon.config.fields import fields_of
 from whitebox_daemon.daemon.state.doubts import why_unchecked
 from whitebox_daemon.daemon.state.rounds import with_scope, with_trials
 from whitebox_daemon.daemon.state.stored import inputs_of, stored_table
@@ -39,33 +47,33 @@ _UNCOUNTED = Shape(0, 0, 0, 0.0, 0.0)
 
 
 def _factor(text: str) -> float:
-    factor = float(text.removesuffix("x"))
-    if not 1 / _MOST_GROWTH <= factor <= _MOST_GROWTH:
-        raise ValueError(f"{text!r} is not between a millionth and a million")
-    return factor
+    with suppress(ValueError):
+        if 1 / _MOST_GROWTH <= (factor := float(text.removesuffix("x"))) <= _MOST_GROWTH:
+            return factor
+    raise WhiteboxError(f"{text!r} is not between a millionth and a million")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workload", metavar="WORKLOAD")
-    add_config_argument(parser)
+    add_configured_workload(parser)
     table = parser.add_mutually_exclusive_group().add_argument
     table("--date", metavar="WHEN", help="the table as it will be on 2030-06-01, or in 90d")
-    table("--growth", type=options.positive(_factor), metavar="X", help="X times the ratings")
+    table("--growth", type=option_type(_factor), metavar="X", help="X times the ratings")
     add = parser.add_argument
     add("--param", action="append", default=[], metavar="K=V", help="change one parameter")
-    add("--fits", type=options.positive(int), metavar="N", help="fits in one retrain")
-    options.add_quota_arguments(parser)
+    fits = option_type(fields_of(Workload)["fits"].parse)
+    add("--fits", type=fits, metavar="N", help="change how many times one retrain fits")
+    add_quota_arguments(parser)
     add(
         "--trials",
         choices=("needed", "always", "never"),
         default="needed",
-        help="when to run new trials (default: where the stored ones don't suffice)",
+        help="when to run new trials (default: when the stored trials can't answer)",
     )
-    add("--json", action="store_true", help="print one JSON document")
+    add_json(parser)
 
 
 def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Workload:
-    params = options.parse_params(arguments.param, workload.params)
+    params = parse_params(arguments.param, workload.params)
     if workload.algorithm:
         algorithms.check(workload.algorithm, params, workload.loader)
     elif arguments.param:
@@ -73,7 +81,7 @@ def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Work
             f"{workload.name} runs its own command, so --param can't change it; "
             "try the changed command with `whitebox estimate TABLE -- COMMAND...`"
         )
-    quota = {**workload.quota, **options.quota_from(arguments)}
+    quota = {**workload.quota, **quota_from(arguments)}
     return replace(workload, params=params, fits=arguments.fits or workload.fits, quota=quota)
 
 
@@ -175,7 +183,7 @@ def _answer(inputs: Inputs, moment: float | None, factor: float | None) -> Forec
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = configuration.load(arguments.config)
+    config = load(arguments.config)
     workload = _changed_workload(config.workload(arguments.workload), arguments)
     moment = None if arguments.date is None else _moment(arguments.date, workload, time.time())
     inputs, doubt = _inputs(config, workload, arguments.trials)

@@ -7,6 +7,7 @@ file.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 from whitebox_daemon.config.entry import Entry, suggestion
 from whitebox_daemon.config.fields import build, fields_of, read_section
@@ -17,6 +18,7 @@ from whitebox_daemon.notifiers import KINDS, Notifier
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
+from whitebox_daemon.values.setting import NOT_NEGATIVE
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.web.settings import WebSettings
 
@@ -36,11 +38,11 @@ class Config:
     web: WebSettings = field(default_factory=WebSettings)
     guard: GuardSettings = field(default_factory=GuardSettings)
     stale_after_seconds: float = 86400
-    unknown_after_seconds: float = 3600
+    unknown_after_seconds: Annotated[float, NOT_NEGATIVE] = 3600
     """How long a verdict must stay `unknown` before it raises an alert."""
     refit_every_seconds: float = 7 * 86400
     scan_timeout_seconds: float = 2 * 3600
-    clear_after_seconds: float | None = None
+    clear_after_seconds: Annotated[float | None, NOT_NEGATIVE] = None
     """How long a verdict must stay better before its alert clears. None is five polls."""
 
     @property

@@ -1,21 +1,16 @@
 """One place in the config, read as the type that belongs there."""
 
 import difflib
-import math
 import os
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from whitebox_daemon.config.scalars import DECIMAL, TRUTH, WHOLE, parse_number
 from whitebox_daemon.config.tree import ConfigError, Node
 from whitebox_daemon.values.errors import WhiteboxError
-
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_WHOLE = re.compile(r"[-+]?\d{1,30}(_\d{3}){0,9}", re.ASCII)
-_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -92,25 +87,13 @@ class Entry:
             raise self.error("is empty; give a path")
         return self.folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on ~stranger)
 
-    def truth(self) -> bool:
-        if (text := self.text()).lower() not in _TRUTH:
-            raise self.error(f"{text!r} is neither true nor false")
-        return _TRUTH[text.lower()]
-
-    def whole(self) -> int:
-        if not _WHOLE.fullmatch(text := self.text()):
-            raise self.error(f"{text!r} is not a whole number")
-        return int(text)
+    def parsed[Value](self, parse: Callable[[str], Value]) -> Value:
+        with self.blamed():
+            return parse(self.text())
 
     def name_or_position(self) -> str | int:
-        return self.whole() if self.node.plain and _WHOLE.fullmatch(self.text()) else self.text()
-
-    def number(self) -> float:
         text = self.text()
-        digits = text.removesuffix("%").rstrip()
-        if not _DECIMAL.fullmatch(digits) or not math.isfinite(float(digits)):
-            raise self.error(f"{text!r} is not a number; write it like 130, 0.25 or 25%")
-        return float(digits) / (100 if text.endswith("%") else 1)
+        return int(text) if self.node.plain and WHOLE.fullmatch(text) else text
 
     def anything(self) -> Any:
         """A value whose type only its spelling tells, such as an algorithm's parameter."""
@@ -123,9 +106,11 @@ class Entry:
             return value
         if self.node.is_null or value == "None":
             return None
-        if _WHOLE.fullmatch(value):
-            return self.whole()
-        return self.number() if _DECIMAL.fullmatch(value) else _TRUTH.get(value.lower(), value)
+        if WHOLE.fullmatch(value):
+            return int(value)
+        if DECIMAL.fullmatch(value):
+            return self.parsed(parse_number)
+        return TRUTH.get(value.lower(), value)
 
 
 def suggestion(word: str, known: Collection[str]) -> str:

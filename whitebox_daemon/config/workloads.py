@@ -94,17 +94,3 @@ def _check(workload: Workload, whole: Entry, entries: Mapping[str, Entry]) -> No
 
         with entries["schedule"].blamed():
             next_run(workload.schedule, 0)
-
-    limits, tariff = workload.trials, workload.tariff
-    share = workload.retrain_due.new_share
-    for key, sound, rule in (
-        ("fits", workload.fits >= 1, "must be 1 or more"),
-        ("trials", limits.seed >= 0, "seed can't be negative"),
-        ("trials", 0 < limits.upper_share <= 1, "upper_share must be above 0 and at most 1"),
-        ("trials", limits.accuracy_threshold > 0, "accuracy_threshold must be above 0"),
-        ("retrain_due", share is None or share > 0, "new_share must be above 0"),
-        ("tariff", not tariff or tariff.watts > 0, "watts must be above 0"),
-        ("tariff", not tariff or (tariff.price_per_kwh or 0) >= 0, "a price can't be negative"),
-    ):
-        if not sound:
-            raise entries[key].error(rule)

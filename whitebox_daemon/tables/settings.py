@@ -4,17 +4,19 @@ import glob
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import unquote
 
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
+from whitebox_daemon.values.setting import Option, Rule
 
 Kind = Literal["files", "sqlite", "postgres", "spark"]
 
 NO_COLUMN = "none"
 SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 _SCHEMES: dict[str, Kind] = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres"}
+_SEPARATOR = re.compile(r'[^"\r\n]{1,8}')
 _PASSWORD_IN_URL = re.compile(r"([\w+]+://[^/@:]*):([^/]+)(@[^@]*)")
 _SECRET_IN_URL = re.compile(r"://[^/@:]*:.*@|[?&;](?:password|sslpassword|token)=", re.IGNORECASE)
 
@@ -34,25 +36,35 @@ class TableSettings:
     path: Path | None = None
     """A file, a folder or a glob. With `table` or `query`, an SQLite file."""
     url: str | None = None
-    spark: str | None = None
-    """A master, or a Spark Connect address."""
-    table: str | None = None
+    spark: Annotated[
+        str | None,
+        Option("a Spark master or Connect address; TABLE is then a name, path or SELECT", "MASTER"),
+    ] = None
+    table: Annotated[str | None, Option("the database table that holds the ratings", "NAME")] = None
     """For Spark, also the path or URI of files."""
-    query: str | None = None
+    query: Annotated[str | None, Option("a SELECT that gives the ratings", "SQL")] = None
     change_query: str | None = None
     """A cheap query whose answer changes whenever the ratings do."""
     columns: Columns = field(default_factory=Columns)
     poll_seconds: float = 60.0
 
-    separator: str | None = None
-    header: bool | None = None
-    encoding: str | None = None
-    time_format: str | None = None
-    max_rejected_share: float = 0.02
-    max_ids: int = 50_000_000
+    separator: Annotated[
+        str | None,
+        Option("the text between fields; write `tab` for a tab"),
+        Rule(_SEPARATOR.fullmatch, "must be 1 to 8 characters, with no quote or line end"),
+    ] = None
+    header: Annotated[bool | None, Option("whether the first row names the columns")] = None
+    encoding: Annotated[str | None, Option("such as utf-8 or shift_jis", "NAME")] = None
+    time_format: Annotated[str | None, Option("how dates are written, such as %d/%m/%Y")] = None
+    max_rejected_share: Annotated[
+        float,
+        Option("the share of rows that may be unreadable"),
+        Rule(lambda share: 0 <= share < 1, "must be at least 0 and below 1, such as 0.02"),
+    ] = 0.02
+    max_ids: Annotated[int, Option("the most users, or items, to count in files")] = 50_000_000
 
     password: Secret | None = None
-    timeout_seconds: float = 600.0
+    timeout_seconds: Annotated[float, Option("the time limit of each query")] = 600.0
 
     def __post_init__(self) -> None:
         if self.url and (self.path or self.spark):
@@ -75,12 +87,6 @@ class TableSettings:
             raise WhiteboxError("give one of table and query (or, for Spark, path), not several")
         if not any(named) and self.kind in ("postgres", "spark"):
             raise WhiteboxError("give the table or the query that holds the ratings")
-        if self.poll_seconds <= 0 or self.timeout_seconds <= 0:
-            raise WhiteboxError("poll and timeout must be longer than zero")
-        if not 0 <= self.max_rejected_share < 1:
-            raise WhiteboxError("max_rejected_share must be at least 0 and below 1, such as 0.02")
-        if self.separator is not None and not re.fullmatch(r'[^"\r\n]{1,8}', self.separator):
-            raise WhiteboxError("separator must be 1 to 8 characters, with no quote or line end")
 
     @property
     def kind(self) -> Kind:

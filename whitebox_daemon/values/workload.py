@@ -6,24 +6,31 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from whitebox_daemon.values.resources import Amounts
+from whitebox_daemon.values.setting import ABOVE_ZERO, AT_LEAST_ONE, NOT_NEGATIVE, Option, Rule
 
 Loader = Literal["pandas", "surprise"]
 
 
 @dataclass(frozen=True)
 class TrialLimits:
-    budget_seconds: float | None = None
-    """Wall time for one round of trials. None lets it follow the retrain's predicted length."""
-    memory_cap_bytes: int | None = None
+    budget_seconds: Annotated[float | None, Option("the most wall time to spend on trials")] = None
+    """None lets it follow the retrain's predicted length."""
+    memory_cap_bytes: Annotated[int | None, Option("the most memory that a trial may use")] = None
     """None is the least of the workload's quota and half of the available memory."""
-    seed: int = 0
-    upper_share: float = 0.4
-    """For the paper's models: the largest sample's share of the users and of the items."""
-    accuracy_threshold: float = 0.1
-    """For the paper's models: a sample is trained again until its mean time is known this well."""
+    seed: Annotated[int, Option("the random seed of the samples"), NOT_NEGATIVE] = 0
+    upper_share: Annotated[
+        float,
+        Option("for the paper's models: the largest sample's share of the users and items"),
+        Rule(lambda share: 0 < share <= 1, "must be above 0 and at most 1"),
+    ] = 0.4
+    accuracy_threshold: Annotated[
+        float,
+        Option("for the paper's models: repeat a sample until its mean time is known this well"),
+        ABOVE_ZERO,
+    ] = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,15 +51,16 @@ class Schedule:
 
 @dataclass(frozen=True)
 class RetrainDue:
-    new_share: float | None = None
+    new_share: Annotated[float | None, ABOVE_ZERO] = None
     age_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Tariff:
-    watts: float
-    """Drawn while the retrain runs."""
-    price_per_kwh: float | None = None
+    watts: Annotated[float, Option("the power that the retrain draws"), ABOVE_ZERO]
+    price_per_kwh: Annotated[
+        float | None, Option("the price of electricity; needs --watts"), NOT_NEGATIVE
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -64,10 +72,11 @@ class Workload:
     algorithm: str | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     script: Script | None = None
-    loader: Loader = "pandas"
-    fits: int = 1
-    """How many times one retrain fits, as in a parameter search."""
-    python: str | None = None
+    loader: Annotated[Loader, Option("how the retrain reads the table")] = "pandas"
+    fits: Annotated[
+        int, Option("how many times one retrain fits, as in a parameter search"), AT_LEAST_ONE
+    ] = 1
+    python: Annotated[str | None, Option("the retrain's Python interpreter", "PATH")] = None
     env: Mapping[str, str] = field(default_factory=dict)
     folder: Path | None = None
     quota: Amounts = field(default_factory=dict)
@@ -75,9 +84,9 @@ class Workload:
     """Chooses among the methods that take this kind of workload."""
     trials: TrialLimits = TrialLimits()
     schedule: Schedule | None = None
-    horizon_seconds: float = 14 * 86400
+    horizon_seconds: Annotated[float, NOT_NEGATIVE] = 14 * 86400
     retrain_due: RetrainDue = RetrainDue()
-    predict_rmse: bool = False
+    predict_rmse: Annotated[bool, Option("also predict the model's RMSE", flag="--rmse")] = False
     tariff: Tariff | None = None
 
     @property
