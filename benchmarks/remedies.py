@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.cache import cached
 from benchmarks.timed import timed_retrain
-from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.forecast import Inputs, Remedy
@@ -55,8 +55,9 @@ def measure(name: str, algorithm: str, params: dict) -> list[tuple[str, float, f
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ratings.csv")
         frame.to_csv(path, index=False)
-        with opened(TableSettings(path=path)) as bench:
-            shape, evidence, past = bench.shape, bench.gather(workload), bench.table.backfill()
+        with count_table(TableSettings(path=path)) as counted:
+            shape, evidence = counted.shape, counted.run_trials(workload)
+            past = counted.table.backfill()
         seconds = make_forecast(Inputs(workload, shape, evidence), now).cost.of(TIME).expected
         limited = Workload(name, name, algorithm, params, quota={TIME: SHARE_OF_FORECAST * seconds})
         return [

@@ -23,7 +23,7 @@ import pandas as pd
 
 from benchmarks.cache import cached
 from benchmarks.timed import timed_retrain
-from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.evidence.gather import is_outgrown
 from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.generated import generate_ratings
@@ -132,13 +132,13 @@ def watch(night: Night, evidence: Evidence | None, deadline: float) -> tuple:
     workload, stamps = night.workload, night.frame.get("timestamp")
 
     def measure() -> list:
-        with _written(night, deadline) as path, opened(TableSettings(path=path)) as bench:
+        with _written(night, deadline) as path, count_table(TableSettings(path=path)) as counted:
             good = evidence and evidence.params == workload.params
-            good = good and not is_outgrown(evidence, workload, bench.shape)
+            good = good and not is_outgrown(evidence, workload, counted.shape)
             days = 0 if stamps is None else int(stamps.max() - stamps.min()) // DAY
-            daily = bench.table.backfill(days) if days else ()
+            daily = counted.table.backfill(days) if days else ()
             return msgspec.to_builtins(
-                [bench.shape, daily, evidence if good else bench.gather(workload)]
+                [counted.shape, daily, evidence if good else counted.run_trials(workload)]
             )
 
     seen = cached("replay-trials", night.key, measure)

@@ -16,7 +16,7 @@ from benchmarks.datasets import CACHE, table_path
 from benchmarks.jobs.folder import ENV, PYTHON, Copy, copied
 from benchmarks.jobs.registry import Job
 from benchmarks.jobs.report import Result
-from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.evidence.gather import is_outgrown
 from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.tables.settings import TableSettings
@@ -83,12 +83,12 @@ def after_growth(job: Job) -> Result:
         ratings[ratings["user"].isin(earlier)].to_csv(copy.table, index=False)
         script = Script(copy.command)
         workload = Workload(job.name, job.table, script=script, env=ENV, folder=copy.folder)
-        with opened(TableSettings(path=copy.table)) as bench:
-            evidence = bench.gather(workload)
+        with count_table(TableSettings(path=copy.table)) as counted:
+            evidence = counted.run_trials(workload)
         whole.copy(copy.table)
         started = time.perf_counter()
-        with opened(TableSettings(path=copy.table)) as bench:
-            inputs = Inputs(workload, bench.shape, evidence)
+        with count_table(TableSettings(path=copy.table)) as counted:
+            inputs = Inputs(workload, counted.shape, evidence)
         forecast = forecast_json(make_forecast(inputs, time.time()))
         seconds = time.perf_counter() - started
         if is_outgrown(evidence, workload, inputs.shape):

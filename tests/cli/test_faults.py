@@ -1,6 +1,8 @@
 """An unexpected exception is reported without its message, which may quote a table."""
 
 import errno
+import subprocess
+import sys
 
 import pytest
 
@@ -40,8 +42,13 @@ def test_a_crash_shows_its_kind_and_place_but_no_value(fail_in, capsys, words, f
     assert VALUE not in out + err
 
 
-def test_a_retrain_that_is_not_recorded_shows_no_value(fail_in, capfd, tmp_path):
-    kind = fail_in("cli.retrain.record_real_run")
-    config = str(Site(tmp_path).config_path)
-    assert main(["retrain", "nightly", "--config", config, "--", "true"]) == 0
-    assert capfd.readouterr() == ("", f"whitebox: this retrain is not recorded: {kind}\n")
+def test_a_retrain_that_is_not_recorded_shows_no_value(tmp_path):
+    """In a process of its own, because `retrain` blocks its process's signals for good."""
+    program = f"""
+from whitebox_daemon.cli import main, retrain
+retrain.record_real_run = lambda *arguments: float({VALUE!r})
+main(["retrain", "nightly", "--config", {str(Site(tmp_path).config_path)!r}, "--", "true"])
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+    assert done.stderr == "whitebox: this retrain is not recorded: ValueError\n"

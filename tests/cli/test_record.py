@@ -49,7 +49,7 @@ def test_figures_from_elsewhere_are_stored_with_the_table_of_their_day(site):
         (["nightly"], "give --time or --memory"),
         (["nightyl", "--time", "1s"], "has no workload 'nightyl'"),
         (["nightly", "--memory", "12"], "write it like 512MiB"),
-        (["nightly", "--time", "0s"], "above zero"),
+        (["nightly", "--time", "0s"], "more than zero"),
         (["nightly", "--outcome", "crashed"], "invalid choice"),
         (["nightly", "--time", "1s", "--finished", "yesterday"], "write it like 2026-"),
         (["nightly", "--time", "1s", "--finished", "2999-01-01"], "in the future"),

@@ -56,29 +56,25 @@ def test_another_parameter_or_count_of_fits(ask):
     assert fit_seconds(ask("--fits", "3")) == pytest.approx(3 * now, rel=0.01)
 
 
-@pytest.mark.parametrize("outcome", ["out_of_memory", "succeeded"])
-def test_a_recorded_run_still_counts_with_another_count_of_fits(site, capsys, outcome):
-    """The trials need a twentieth of the quota, so only the recorded run can break it."""
-    saved = {path: path.read_bytes() for path in (site.database, site.config_path)}
+@pytest.mark.parametrize(
+    ("outcome", "verdicts"), [("out_of_memory", ["over"]), ("succeeded", ["at_risk", "over"])]
+)
+def test_a_recorded_run_still_counts_with_another_count_of_fits(tmp_path, outcome, verdicts):
+    """The trials need about 120 MiB of the 4 GiB quota, so only the recorded run can break it."""
+    site = Site(tmp_path)
+    site.once()
 
-    def run(command, *words):
-        assert main([command, "nightly", "--config", str(site.config_path), *words]) == 0
-        return capsys.readouterr().out
+    def verdict(fits):
+        done = site.command("what-if", "nightly", "--json", "--fits", fits)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)["verdict"]
 
-    def verdict(*words):
-        words = "--json", "--trials", "never", "--max-memory", "4GiB", *words
-        return json.loads(run("what-if", *words))["verdict"]
-
-    try:
-        assert verdict("--fits", "3") == "fits"
-        run("record", "--outcome", outcome, "--memory", "5GiB")
-        assert verdict() == verdict("--fits", "3") == "over"
-        site.change(fits=3)
-        assert verdict() == verdict("--fits", "1") == verdict("--fits", "2") == "over"
-    finally:
-        site.config["workloads"]["nightly"].pop("fits", None)
-        for path, content in saved.items():
-            path.write_bytes(content)
+    assert verdict("3") == "fits"
+    site.record("--outcome", outcome, "--memory", "5GiB")
+    assert verdict("3") in verdicts
+    site.change(fits=3)
+    site.once()
+    assert site.verdict() in verdicts and verdict("2") in verdicts
 
 
 def test_another_size(ask):

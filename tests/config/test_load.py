@@ -5,7 +5,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from whitebox_daemon.config import KEYS, ConfigError, load, tree, workloads
+from whitebox_daemon.config import KEYS, ConfigError, load, workloads, yaml_nodes
 from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.secret import Secret
 from whitebox_daemon.values.workload import Schedule
@@ -163,7 +163,7 @@ workloads:
         (SVD + "schedule: */5 * * * *", "put quotes round"),
         (SVD + "schedule: {cron: '@daily', time_zone: Mars}", "'Mars' is not a time zone"),
         (SVD + "tariff: {watts: 1e999}", "tariff.watts: '1e999' is not a number"),
-        pytest.param("#" * (tree.MAX_BYTES + 1), "is over 4 MiB", id="size"),
+        pytest.param("#" * (yaml_nodes.MAX_BYTES + 1), "is over 4 MiB", id="size"),
         pytest.param("- " * 10**6, "nested deeper", id="block nesting"),
         pytest.param("a: " + "[" * 10**6, "nest", id="nesting"),
         pytest.param(

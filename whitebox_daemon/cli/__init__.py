@@ -28,12 +28,12 @@ COMMANDS = {
     "estimate": "forecast one retrain, with no config and no stored state",
     "compare": "rank algorithms on one table by predicted error, time, memory and price",
     "what-if": "forecast a workload for another date, size, parameter or quota",
-    "check": "the gate before a retrain: exit 0 to go ahead",
+    "check": "gate a retrain: exit 0 if it may start",
     "retrain": "run the real retrain and record what it cost",
     "record": "record the cost of a retrain that ran elsewhere",
     "runs": "list a workload's recorded runs, or forget one",
     "refit": "run a workload's trials again",
-    "neighbors": "advise on exact against approximate neighbour graphs",
+    "neighbors": "compare exact and approximate neighbour graphs",
 }
 
 

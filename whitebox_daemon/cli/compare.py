@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from whitebox_daemon.cli.common_options import (
     add_json,
 )
-from whitebox_daemon.cli.one_off import Bench, opened
+from whitebox_daemon.cli.counted_table import CountedTable, count_table
 from whitebox_daemon.cli.render import table_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.cli.workload_options import (
@@ -43,7 +43,7 @@ def _cost_column(resource: Resource) -> _Column:
     return _Column(lambda result: result.cost.of(resource), resource.spell)
 
 
-_INSIDE = ("fits", "no_quota")
+_WITHIN_QUOTA = ("fits", "no_quota")
 _COLUMNS: dict[str, _Column] = {
     "rmse": _Column(lambda result: result.rmse, "{:.3f}".format),
     **{resource: _cost_column(resource) for resource in LIMITED},
@@ -58,8 +58,8 @@ class _Row(NamedTuple):
     """Why there is no RMSE, where one was asked for."""
 
 
-class _NoteAlgorithm(argparse.Action):
-    """Also notes how many `--param` came before, which tells whose each one is."""
+class _AddAlgorithm(argparse.Action):
+    """Also keeps how many `--param` came before it, to match each parameter to its algorithm."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, option_string: Any = None) -> None:
         namespace.algorithm = [*(namespace.algorithm or ()), (value, len(namespace.param))]
@@ -72,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_table_arguments(parser)
     add = parser.add_argument
-    add("--algorithm", action=_NoteAlgorithm, required=True, metavar="A", help="give two or more")
+    add("--algorithm", action=_AddAlgorithm, required=True, metavar="A", help="give two or more")
     add("--sort", choices=[*map(str, _COLUMNS)], default="rmse", help="what to rank by first")
     add("--no-rmse", action="store_true", help="compare costs only, which is quicker")
     add_quota_arguments(parser)
@@ -80,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_workload_arguments(parser)
 
 
-def _has(algorithm: str, word: str) -> bool:
+def _takes_param(algorithm: str, word: str) -> bool:
     return flatten(parse_params([word])).keys() <= algorithms.find(algorithm).options.keys()
 
 
@@ -90,13 +90,13 @@ def _workloads(arguments: argparse.Namespace) -> list[Workload]:
         algorithms.check(name, {})
     common = arguments.param[: starts[0]]
     for word in common:
-        if not any(_has(name, word) for name in names):
+        if not any(_takes_param(name, word) for name in names):
             raise WhiteboxError(f"--param {word}: none of the algorithms has it; check its name")
     if arguments.sort == "price" and arguments.price_per_kwh is None:
         raise WhiteboxError("--sort price needs --watts and --price-per-kwh")
     workloads = []
     for name, start, end in zip(names, starts, [*starts[1:], None], strict=True):
-        words = [word for word in common if _has(name, word)] + arguments.param[start:end]
+        words = [word for word in common if _takes_param(name, word)] + arguments.param[start:end]
         own = argparse.Namespace(**vars(arguments) | {"param": words})
         workload = workload_from(own, name)
         label = " ".join([name, *words])
@@ -104,10 +104,10 @@ def _workloads(arguments: argparse.Namespace) -> list[Workload]:
     return workloads
 
 
-def _row(bench: Bench, workload: Workload) -> _Row:
-    evidence = bench.gather(workload)
+def _row(counted: CountedTable, workload: Workload) -> _Row:
+    evidence = counted.run_trials(workload)
     result = make_forecast(
-        Inputs(workload, bench.shape, evidence, exported=bench.table.exported), time.time()
+        Inputs(workload, counted.shape, evidence, exported=counted.table.exported), time.time()
     )
     no_rmse = None
     if workload.predict_rmse and result.rmse is None:
@@ -135,7 +135,7 @@ def _known_columns(rows: Sequence[_Row]) -> list[str]:
 
 
 def _best(rows: Sequence[_Row], sort: str) -> str | None:
-    inside = (row for row in rows if row.result.verdict in _INSIDE and _rank(sort, row, rows))
+    inside = (row for row in rows if row.result.verdict in _WITHIN_QUOTA and _rank(sort, row, rows))
     return next((row.workload.name for row in inside), None)
 
 
@@ -171,7 +171,7 @@ def _text(shape: Shape, rows: Sequence[_Row], sort: str) -> str:
         grid.append(
             [name, *(_cell(each, row, rows) for each in columns), verdict.replace("_", " ")]
         )
-        if verdict not in _INSIDE:
+        if verdict not in _WITHIN_QUOTA:
             notes.append(f"{name}: {row.result.reason}".replace(f"; {BUILT_IN_SCOPE}", ""))
         if row.no_rmse and row.no_rmse not in row.result.reason:
             notes.append(f"{name} has no RMSE: {row.no_rmse}")
@@ -185,13 +185,13 @@ def _text(shape: Shape, rows: Sequence[_Row], sort: str) -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     workloads = _workloads(arguments)
-    with opened(table_settings(arguments)) as bench:
-        rows = [_row(bench, workload) for workload in workloads]
+    with count_table(table_settings(arguments)) as counted:
+        rows = [_row(counted, workload) for workload in workloads]
     known = _known_columns(rows)
     sort = arguments.sort if arguments.sort in known or not known else known[0]
     rows.sort(key=lambda row: [_expected(column, row) for column in (sort, *_COLUMNS)])
     if arguments.json:
-        print(json.dumps(_document(bench.shape, rows, sort), indent=2))
+        print(json.dumps(_document(counted.shape, rows, sort), indent=2))
     else:
-        print(_text(bench.shape, rows, sort))
+        print(_text(counted.shape, rows, sort))
     return 0

@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from whitebox_daemon.cli import outputs
+from whitebox_daemon.cli import output_files
 from whitebox_daemon.cli.common_options import (
     add_json,
 )
-from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.cli.render import forecast_text
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.cli.workload_options import (
@@ -35,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--algorithm", metavar="A", help="a built-in one, such as surprise.SVD")
     add_quota_arguments(parser)
     add_json(parser)
-    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write the plots")
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="also write an HTML report with plots"
+    )
     add_workload_arguments(parser)
     add = parser.add_argument_group("your own script").add_argument
     add(
@@ -65,20 +67,20 @@ def _write_report(path: Path, workload: Workload, evidence: Evidence, result: Fo
 
     status = WorkloadStatus(workload, result, trials=evidence.trials)
     snapshot = Snapshot({workload.table: TableStatus(result.shape)}, {workload.name: status})
-    outputs.write_report(path, render_report(snapshot))
+    output_files.write_report(path, render_report(snapshot))
 
 
 def run(arguments: argparse.Namespace) -> int:
     workload, settings = _workload(arguments), table_settings(arguments)
     if arguments.report:
-        outputs.check_report(arguments.report, settings, workload)
-    with opened(settings) as bench:
-        evidence = bench.gather(workload)
-        inputs = Inputs(workload, bench.shape, evidence, exported=bench.table.exported)
+        output_files.check_report(arguments.report, settings, workload)
+    with count_table(settings) as counted:
+        evidence = counted.run_trials(workload)
+        inputs = Inputs(workload, counted.shape, evidence, exported=counted.table.exported)
         result = make_forecast(inputs, time.time())
         if arguments.report or result.verdict in ("at_risk", "over"):
             # Growth takes another pass over the table, so only when there is a use for it.
-            result = make_forecast(replace(inputs, shapes=bench.past()), time.time())
+            result = make_forecast(replace(inputs, shapes=counted.past_shapes()), time.time())
     if arguments.json:
         print(json.dumps(forecast_json(result), indent=2))
     else:

@@ -6,12 +6,12 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from whitebox_daemon.cli import outputs
+from whitebox_daemon.cli import output_files
 from whitebox_daemon.cli.common_options import (
     add_json,
     option_type,
 )
-from whitebox_daemon.cli.one_off import opened
+from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.cli.setting_options import add_amount
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.config.scalars import parse_whole
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the random seed of the sample and the folds",
     )
     add_json(parser)
-    add("--report", type=Path, metavar="FILE.html", help="also write the plots")
+    add("--report", type=Path, metavar="FILE.html", help="also write an HTML report with plots")
 
 
 def _measure(arguments: argparse.Namespace) -> tuple[Shape, NeighborAdvice]:
@@ -59,12 +59,12 @@ def _measure(arguments: argparse.Namespace) -> tuple[Shape, NeighborAdvice]:
     limits = TrialLimits(seed=abs(arguments.seed))
     workload = Workload("neighbors", "table", ALGORITHM, params, trials=limits)
     by_quota = min(max(arguments.max_time or _LONGEST_SECONDS, _SHORTEST_SECONDS), _LONGEST_SECONDS)
-    with opened(table_settings(arguments)) as bench:
-        shape = bench.shape
+    with count_table(table_settings(arguments)) as counted:
+        shape = counted.shape
         if shape.user_degree_squares <= shape.ratings:
             raise WhiteboxError("no user has two ratings, so no two items are neighbours")
         runner = Runner(
-            workload, shape, bench.sampler, bench.scratch, predict, progress=bench.progress
+            workload, shape, counted.sampler, counted.scratch, predict, progress=counted.progress
         )
         trial = run_study(runner, arguments.budget or by_quota)
     if (study := trial.neighbors) is None:
@@ -92,11 +92,11 @@ def run(arguments: argparse.Namespace) -> int:
     if importlib.util.find_spec("numba") is None:
         raise WhiteboxError(f"whitebox neighbors {MISSING_TOPN}")
     if arguments.report:
-        outputs.check_report(arguments.report, table_settings(arguments))
+        output_files.check_report(arguments.report, table_settings(arguments))
     shape, advice = _measure(arguments)
     print(json.dumps(_document(shape, advice), indent=2) if arguments.json else _text(advice))
     if arguments.report:
         from whitebox_daemon.web.neighbor_report import render_neighbors
 
-        outputs.write_report(arguments.report, render_neighbors(advice))
+        output_files.write_report(arguments.report, render_neighbors(advice))
     return 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from whitebox_daemon.cli.common_options import (
     add_json,
 )
-from whitebox_daemon.cli.outputs import check_cache
+from whitebox_daemon.cli.output_files import check_cache
 from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.table import Reading
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--cache",
         type=Path,
         metavar="FOLDER",
-        help="keep hashed counts here, so that the next run parses only what was added",
+        help="keep the counts here, so that the next call reads only new rows",
     )
     add_json(parser)
 

@@ -13,7 +13,7 @@ from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.trial import Evidence
 
 
-def blank_run(config: Config, name: str, now: float) -> RealRun:
+def unmeasured_run(config: Config, name: str, now: float) -> RealRun:
     """A run without its costs, beside the table, the code and the forecast as they stand.
 
     It makes no forecast: what that imports would count towards the retrain's memory.

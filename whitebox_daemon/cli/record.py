@@ -9,7 +9,7 @@ from datetime import datetime
 from whitebox_daemon.cli.common_options import (
     add_configured_workload,
 )
-from whitebox_daemon.cli.real_runs import blank_run, summary
+from whitebox_daemon.cli.real_runs import summary, unmeasured_run
 from whitebox_daemon.cli.setting_options import add_amount
 from whitebox_daemon.config import load
 from whitebox_daemon.history.commands import record_real_run
@@ -22,7 +22,7 @@ from whitebox_daemon.values.table import DatedShape
 _CLOCK_SKEW_SECONDS = 300
 
 
-def _moment(text: str) -> float:
+def _parse_finished(text: str) -> float:
     try:
         seconds = datetime.fromisoformat(text).timestamp()
     except ValueError, OverflowError:
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="succeeded",
         help="the figures of a run that did not succeed count as lower bounds (default: succeeded)",
     )
-    add("--finished", type=_moment, metavar="TIME", help="when it ended (default: now)")
+    add("--finished", type=_parse_finished, metavar="TIME", help="when it ended (default: now)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -56,8 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
         options = " or ".join(resource.traits.option for resource in LIMITED)
         raise WhiteboxError(f"give {options}, or an --outcome other than succeeded")
     config, name = load(arguments.config), arguments.workload
-    blank = blank_run(config, name, time.time())
-    real = dataclasses.replace(blank, outcome=arguments.outcome, used=used)
+    unmeasured = unmeasured_run(config, name, time.time())
+    real = dataclasses.replace(unmeasured, outcome=arguments.outcome, used=used)
     if arguments.finished:
         with reading(config.state_dir) as history:
             shapes = history.shapes(str(real.scope.table))

@@ -11,7 +11,7 @@ from whitebox_daemon.cli.common_options import (
     add_configured_workload,
 )
 from whitebox_daemon.cli.faults import fault_text
-from whitebox_daemon.cli.real_runs import blank_run, summary
+from whitebox_daemon.cli.real_runs import summary, unmeasured_run
 from whitebox_daemon.config import load
 from whitebox_daemon.execution.obstacles import announce_retrain
 from whitebox_daemon.execution.real_retrain import run_measured
@@ -30,21 +30,21 @@ def run(arguments: argparse.Namespace) -> int:
     name, command = arguments.workload, arguments.command
     if not command:
         raise WhiteboxError("end with the retrain itself, as in: -- python train.py")
-    blank = None
+    unmeasured = None
     with contextlib.ExitStack() as held:
         with _never_failing():
             config = load(arguments.config)
             make_state_dir(config.state_dir)
             held.enter_context(announce_retrain(config.state_dir))
-            blank = blank_run(config, name, time.time())
+            unmeasured = unmeasured_run(config, name, time.time())
         try:
             ended = run_measured(command)
         except OSError as error:
             raise WhiteboxError(f"can't start {command[0]}: {error.strerror}") from None
-    if blank:
+    if unmeasured:
         with _never_failing():
             real = dataclasses.replace(
-                blank,
+                unmeasured,
                 finished_seconds=time.time(),
                 outcome=ended.outcome,
                 used=ended.used,

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--once",
         action="store_true",
-        help="make one pass over every table and exit, with 1 if one of them couldn't be read",
+        help="make one pass over every table and exit; exit 1 if a table can't be read",
     )
     parser.add_argument("--verbose", action="store_true", help="also log every scan")
 

@@ -46,7 +46,7 @@ _MOST_GROWTH = 1e6
 _UNCOUNTED = Shape(0, 0, 0, 0.0, 0.0)
 
 
-def _factor(text: str) -> float:
+def _parse_growth(text: str) -> float:
     with suppress(ValueError):
         if 1 / _MOST_GROWTH <= (factor := float(text.removesuffix("x"))) <= _MOST_GROWTH:
             return factor
@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_configured_workload(parser)
     table = parser.add_mutually_exclusive_group().add_argument
     table("--date", metavar="WHEN", help="the table as it will be on 2030-06-01, or in 90d")
-    table("--growth", type=option_type(_factor), metavar="X", help="X times the ratings")
+    table("--growth", type=option_type(_parse_growth), metavar="X", help="X times the ratings")
     add = parser.add_argument
     add("--param", action="append", default=[], metavar="K=V", help="change one parameter")
     fits = option_type(fields_of(Workload)["fits"].parse)
@@ -85,7 +85,7 @@ def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Work
     return replace(workload, params=params, fits=arguments.fits or workload.fits, quota=quota)
 
 
-def _moment(text: str, workload: Workload, now: float) -> float:
+def _parse_date(text: str, workload: Workload, now: float) -> float:
     today = local_time(workload.schedule, now)
     try:
         moment = datetime.fromisoformat(text)
@@ -147,19 +147,19 @@ def _inputs(config: Config, workload: Workload, trials: str) -> tuple[Inputs, st
     if is_counted and (trials == "never" or suffice(inputs.shape)):
         return inputs, doubt
 
-    from whitebox_daemon.cli.one_off import opened
+    from whitebox_daemon.cli.counted_table import count_table
     from whitebox_daemon.execution.environment import withhold
 
     withhold(config.secret_variables)
-    with opened(config.tables[workload.table], config.guard, config.state_dir) as bench:
-        runs, shapes = inputs.real_runs, inputs.shapes or bench.past()
-        if not suffice(bench.shape):
+    with count_table(config.tables[workload.table], config.guard, config.state_dir) as counted:
+        runs, shapes = inputs.real_runs, inputs.shapes or counted.past_shapes()
+        if not suffice(counted.shape):
             if evidence and evidence.params == workload.params:
-                past = changes(shapes, bench.shape, time.time())
+                past = changes(shapes, counted.shape, time.time())
                 runs = with_trials(runs, workload, past, evidence, changed)
             unchanged = None if changed else evidence
-            evidence = with_scope(workload, table.source, bench.gather(workload), unchanged)
-        return Inputs(workload, bench.shape, evidence, shapes, runs, bench.table.exported), None
+            evidence = with_scope(workload, table.source, counted.run_trials(workload), unchanged)
+        return Inputs(workload, counted.shape, evidence, shapes, runs, counted.table.exported), None
 
 
 def _doubts(evidence: Evidence, record: WorkloadRecord | None) -> tuple[str | None, str | None]:
@@ -185,7 +185,7 @@ def _answer(inputs: Inputs, moment: float | None, factor: float | None) -> Forec
 def run(arguments: argparse.Namespace) -> int:
     config = load(arguments.config)
     workload = _changed_workload(config.workload(arguments.workload), arguments)
-    moment = None if arguments.date is None else _moment(arguments.date, workload, time.time())
+    moment = None if arguments.date is None else _parse_date(arguments.date, workload, time.time())
     inputs, doubt = _inputs(config, workload, arguments.trials)
     result = doubted(_answer(inputs, moment, arguments.growth), doubt)
     if arguments.json:

@@ -11,8 +11,8 @@ from typing import Annotated
 
 from whitebox_daemon.config.entry import Entry, suggestion
 from whitebox_daemon.config.fields import build, fields_of, read_section
-from whitebox_daemon.config.tree import ConfigError, read_tree
 from whitebox_daemon.config.workloads import read_workload
+from whitebox_daemon.config.yaml_nodes import ConfigError, read_yaml
 from whitebox_daemon.execution.obstacles import GuardSettings
 from whitebox_daemon.notifiers import KINDS, Notifier
 from whitebox_daemon.tables.settings import TableSettings
@@ -72,7 +72,7 @@ KEYS = [
 
 def load(path: Path | str) -> Config:
     path = Path(path)
-    root = read_tree(path)
+    root = read_yaml(path)
     # Resolved, so that every way of naming the file gives the same tables and workloads.
     whole = Entry(path, path.absolute().parent.resolve(), root, root.line)
     anchors = [key for key in whole.section() if key.startswith("x-")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from whitebox_daemon.config.scalars import DECIMAL, TRUTH, WHOLE, parse_number
-from whitebox_daemon.config.tree import ConfigError, Node
+from whitebox_daemon.config.yaml_nodes import ConfigError, Node
 from whitebox_daemon.values.errors import WhiteboxError
 
 

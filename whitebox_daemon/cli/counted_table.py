@@ -24,7 +24,7 @@ from whitebox_daemon.values.workload import Workload
 
 
 @dataclass(frozen=True)
-class Bench:
+class CountedTable:
     table: Table
     shape: Shape
     sampler: Sampler
@@ -32,7 +32,7 @@ class Bench:
     progress: Callable[[str], None]
     interrupted: Callable[[], str | None]
 
-    def past(self) -> tuple[DatedShape, ...]:
+    def past_shapes(self) -> tuple[DatedShape, ...]:
         """Growth is only an aid, so dates that can't be read don't cost the forecast."""
         try:
             return self.table.backfill()
@@ -40,7 +40,7 @@ class Bench:
             print(f"whitebox: the table's growth is unknown: {error}", file=sys.stderr)
             return ()
 
-    def gather(self, workload: Workload) -> Evidence:
+    def run_trials(self, workload: Workload) -> Evidence:
         try:
             return gather_evidence(
                 workload,
@@ -55,9 +55,9 @@ class Bench:
 
 
 @contextlib.contextmanager
-def opened(
+def count_table(
     settings: TableSettings, guard: GuardSettings | None = None, state_dir: Path | None = None
-) -> Iterator[Bench]:
+) -> Iterator[CountedTable]:
     def interrupted() -> str | None:
         return obstacle(guard or GuardSettings(), state_dir, time.time())
 
@@ -74,4 +74,4 @@ def opened(
         progress("counting the table")
         shape = table.scan()
         with table.sampler(folder) as sampler:
-            yield Bench(table, shape, sampler, folder, progress, interrupted)
+            yield CountedTable(table, shape, sampler, folder, progress, interrupted)

@@ -37,7 +37,7 @@ class Node:
         return self.plain and self.value in ("", "~", "null", "Null", "NULL")
 
 
-def read_tree(path: Path) -> Node:
+def read_yaml(path: Path) -> Node:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
