@@ -55,9 +55,21 @@ def test_each_fault_is_one_line_naming_its_key(site, capsys):
     }
 
 
-def test_a_command_that_is_never_given_its_sample_is_named(tmp_path):
+def test_a_job_that_no_sample_can_reach_is_named(tmp_path):
     site = Site(tmp_path)
-    site.configure(workloads={"own": {"table": "ratings", "command": ["true"]}})
+    site.configure(
+        tables={
+            "ratings": {"path": "ratings.csv"},
+            "served": {"url": f"postgresql:///shop?host={tmp_path}", "table": "ratings"},
+        },
+        workloads={
+            "sound": {"table": "ratings", "command": ["true"]},
+            "unconfined": {"table": "ratings", "command": ["true"], "sandbox": False},
+            "remote": {"table": "served", "command": ["true"]},
+        },
+    )
     done = site.command("validate")
     assert done.returncode != 0
-    assert "workloads.own.command: needs {ratings}" in done.stdout + done.stderr
+    assert "workloads.sound" not in done.stderr
+    assert "workloads.unconfined.command: without the sandbox" in done.stderr
+    assert "workloads.remote.command: the job's table is on a server" in done.stderr

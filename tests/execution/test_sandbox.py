@@ -34,7 +34,7 @@ def _bubblewrap():
 
 @pytest.fixture
 def elsewhere():
-    """A folder that a trial has no overlay on, unless the checkout itself is under one."""
+    """A folder that is neither the script's own nor a temporary one, unless the checkout is."""
     with tempfile.TemporaryDirectory(prefix=".sandbox-", dir=Path(__file__).parent) as folder:
         yield Path(folder)
 
@@ -185,13 +185,14 @@ DRIVER = textwrap.dedent("""
     from whitebox_daemon.execution.sandbox import bubblewrap
     from whitebox_daemon.execution.sandbox import writable_copies
     from whitebox_daemon.values.workload import Script, Workload
+    view = bubblewrap.View(hidden=list(Path.cwd().rglob('*.cache')))
     writable_copies._COPIED_BYTES = 1000
     workload = Workload("own", "ratings", script=Script(("sh", "-c", sys.argv[1])))
     with tempfile.TemporaryDirectory() as scratch, bubblewrap.open_sandbox(workload, Path(scratch)) as box:
         while True:
-            with box.start(workload.script.command, {}) as it:
+            with box.start(workload.script.command, {}, view=view) as it:
                 finished = it.wait(seconds=120, memory_bytes=100 << 20)
-            if not box.take_in(finished.stderr):
+            if not box.take_in(finished.stderr, finished.seen):
                 break
     print(finished.outcome), print(finished.stderr, file=sys.stderr)
 """)  # noqa: E501
@@ -240,6 +241,25 @@ def test_an_unprivileged_daemon_can_try_another_users_script(unprivileged):
     done = run("grep old models/large && echo > models/small && echo > models/large && echo > a")
     assert done.stdout == "done\n", done.stderr
     assert contents(own) == before
+
+
+def test_an_unprivileged_daemon_lets_a_script_write_above_its_folder(unprivileged):
+    own, run = unprivileged
+    (own.parent / "log").mkdir()
+    (own.parent / "log/nightly").write_text("old")
+    done = run("echo >> ../log/nightly && mkdir ../models && echo > ../models/new")
+    assert done.stdout == "done\n", done.stderr
+    assert (own.parent / "log/nightly").read_text() == "old"
+    assert not (own.parent / "models").exists()
+
+
+def test_an_unprivileged_daemon_hides_a_cache(unprivileged):
+    own, run = unprivileged
+    (own / "work").mkdir()
+    (own / "work/rows.cache").write_text("old")
+    done = run("rmdir work && mkdir work && echo > work/rows.cache")
+    assert done.stdout == "done\n", done.stderr
+    assert (own / "work/rows.cache").read_text() == "old"
 
 
 def test_an_unprivileged_daemon_tells_a_checkpoint_from_memory_too(unprivileged):

@@ -8,6 +8,7 @@ from pathlib import Path
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.state.private import refuse_state_in_tables
 from whitebox_daemon.execution.environment import withhold
+from whitebox_daemon.execution.table_access import check_access
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.methods import method_of
 from whitebox_daemon.tables import open_table
@@ -55,6 +56,8 @@ def _workload_checks(config: Config) -> Iterator[tuple[str, Check]]:
         if workload.folder and not workload.folder.is_dir():
             yield f"workloads.{name}.folder", partial(os.listdir, workload.folder)
         elif workload.script:
+            table = config.tables[workload.table].local_path
+            yield f"workloads.{name}.command", partial(check_access, workload, table)
             yield f"workloads.{name}.command", partial(method_of(workload).check, workload)
         else:
             # Starting an interpreter takes a second, and most workloads share theirs.

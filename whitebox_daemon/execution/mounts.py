@@ -22,8 +22,11 @@ class Mounts:
         self.memory_points = [point for point, kind in self._kinds.items() if kind in _IN_MEMORY]
 
     def in_memory(self, path: str | Path) -> bool:
-        """`path` holds no symbolic link."""
+        return self.kind(path) in _IN_MEMORY
+
+    def kind(self, path: str | Path) -> str:
+        """The type of its file system. `path` holds no symbolic link."""
         point = str(path)
         while point and point not in self._kinds:
             point = point.rpartition("/")[0]
-        return self._kinds.get(point or "/") in _IN_MEMORY
+        return self._kinds.get(point or "/", "")

@@ -62,6 +62,12 @@ class Seen:
     read: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
     looked_up: set[str] = field(default_factory=set)
+    made: set[str] = field(default_factory=set)
+    """Folders that it asked to have made."""
+    mapped: set[str] = field(default_factory=set)
+    """Files that it mapped into memory, by their real paths."""
+    in_order: list[str] = field(default_factory=list)
+    """Every path, by when it was last used."""
     held_seconds: float = 0.0
     """How long the trial was held up by being watched."""
 

@@ -25,7 +25,7 @@ TRAIN = """
         import local_settings
     except ImportError:
         pass
-    open(sys.argv[1])
+    open(sys.argv[1]).read()
     for name in ("params.yaml", "job.json", "tuning", "../ratings.csv", *glob.glob("conf.d/*.toml"),
                  *glob.glob("data/*"), "report.json", "runs/2031-05-01/run.yaml", "/etc/passwd"):
         open(name).read()

@@ -113,11 +113,11 @@ def test_a_script_that_reads_the_real_table_instead_is_unknown(small, sandbox):
     assert judge(cost, {TIME: 600, MEMORY: GIB}) == "unknown"
 
 
-def test_a_command_without_the_placeholder_never_runs(small):
+def test_a_command_without_the_placeholder_never_runs_unconfined(small):
     workload = script_workload(small.parent, "open('ran', 'w')")
     workload = dataclasses.replace(workload, script=Script((sys.executable, "train.py"), False))
     _, cost = real_round(workload, small, small.parent / "scratch")
-    assert "{ratings}" in cost.reason
+    assert "turn the sandbox on" in cost.reason
     assert not (small.parent / "ran").exists()
 
 

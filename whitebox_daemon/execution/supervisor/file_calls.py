@@ -10,6 +10,7 @@ from whitebox_daemon.execution.supervisor.seccomp import MASKED_EQUAL, Answer, R
 
 _WORKING_FOLDER = -100
 _AT_EMPTY_PATH = 0x1000
+_MAP_ANONYMOUS = 0x20
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _USUAL_PATH_BYTES, _LONGEST_PATH_BYTES = 256, 4096
 # Of each kind. This bounds the supervisor's memory when a job has a file for each user.
@@ -80,14 +81,24 @@ class FileCalls:
         self._read: set[str] = set()
         self._written: set[str] = set()
         self._looked_up: set[str] = set()
+        self._made: set[str] = set()
+        self._mapped: set[str] = set()
+        self._in_order: dict[str, None] = {}
         self._table = table
         # What bubblewrap itself opens is no part of the job.
         self._launchers = int(sandboxed)
         self._has_begun = False
         self._on_begin, self._on_change = on_begin, on_change
 
-    def paths(self) -> dict[str, set[str]]:
-        return {"read": self._read, "written": self._written, "looked_up": self._looked_up}
+    def paths(self) -> dict[str, object]:
+        return {
+            "read": self._read,
+            "written": self._written,
+            "looked_up": self._looked_up,
+            "made": self._made,
+            "mapped": self._mapped,
+            "in_order": list(self._in_order),
+        }
 
     def rules(self, lookups: bool) -> list[Rule]:
         rules: list[Rule] = [
@@ -96,13 +107,17 @@ class FileCalls:
             ("openat2", self._opens(_AT, flags_behind_pointer=True), []),
             ("execve", self._runs(_PLAIN), []),
             ("execveat", self._runs(_AT), []),
+            ("mkdir", self._notes(self._made, _PLAIN), []),
+            ("mkdirat", self._notes(self._made, _AT), []),
+            ("mmap", _lenient(self._maps), [(3, MASKED_EQUAL, _MAP_ANONYMOUS, 0)]),
             *((call, self._changes(places), []) for call, places in _CHANGES.items()),
         ]
         if lookups:
-            rules += [(call, self._looks_up(place), []) for call, place in _LOOKUPS.items()]
+            found = self._looked_up
+            rules += [(call, self._notes(found, place), []) for call, place in _LOOKUPS.items()]
             # With that flag they ask about an open file.
             rules += [
-                (call, self._looks_up(_AT), [(flags, MASKED_EQUAL, _AT_EMPTY_PATH, 0)])
+                (call, self._notes(found, _AT), [(flags, MASKED_EQUAL, _AT_EMPTY_PATH, 0)])
                 for call, flags in (("newfstatat", 3), ("statx", 2))
             ]
         return rules
@@ -110,6 +125,18 @@ class FileCalls:
     def _note(self, paths: set[str], path: str) -> None:
         if self._has_begun and len(paths) < _MOST_PATHS:
             paths.add(path)
+            self._in_order.pop(path, None)
+            self._in_order[path] = None
+
+    def _reads(self, path: str) -> None:
+        # What a job reads back is not what was there before it.
+        if path not in self._written:
+            self._note(self._read, path)
+
+    def _maps(self, thread: int, arguments: list[int]) -> int:
+        descriptor = ctypes.c_int(arguments[4]).value
+        self._note(self._mapped, os.readlink(f"/proc/{thread}/fd/{descriptor}"))
+        return 0
 
     def _change(self, path: str) -> int:
         if self._table and is_in_table(os.path.realpath(path), self._table):
@@ -124,8 +151,10 @@ class FileCalls:
                 flags = ctypes.c_uint64.from_buffer_copy(read_memory(thread, flags, 8)).value
             # With both, it makes a file that has no name.
             if flags & _WRITING and not flags & os.O_DIRECTORY:
+                if flags & os.O_RDWR and not flags & (os.O_TRUNC | os.O_EXCL):
+                    self._reads(path)
                 return self._change(path)
-            self._note(self._read, f"{path}/" if flags & os.O_DIRECTORY else path)
+            self._reads(f"{path}/" if flags & os.O_DIRECTORY else path)
             return 0
 
         return _lenient(hear)
@@ -152,9 +181,9 @@ class FileCalls:
 
         return _lenient(hear)
 
-    def _looks_up(self, place: Place) -> Answer:
+    def _notes(self, paths: set[str], place: Place) -> Answer:
         def hear(thread: int, arguments: list[int]) -> int:
-            self._note(self._looked_up, _path(thread, arguments, place))
+            self._note(paths, _path(thread, arguments, place))
             return 0
 
         return _lenient(hear)

@@ -94,6 +94,14 @@ def kind_of(path: Path) -> Kind:
     return Kind.DATA if is_data else Kind.UNSURE
 
 
+def kind_or_data(path: str | Path) -> Kind:
+    """What we can't read, a trial couldn't either."""
+    try:
+        return kind_of(Path(path))
+    except OSError:
+        return Kind.DATA
+
+
 def _holds_modules(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:

@@ -17,7 +17,7 @@ from whitebox_daemon.execution.environment import trial_environment
 from whitebox_daemon.execution.sandbox.bubblewrap import script_files, script_folder
 from whitebox_daemon.execution.supervisor.file_calls import is_in_table
 from whitebox_daemon.methods.runner import Runner
-from whitebox_daemon.methods.script.file_kinds import Kind, kind_if_absent, kind_of
+from whitebox_daemon.methods.script.file_kinds import Kind, kind_if_absent, kind_or_data
 from whitebox_daemon.values.trial import JobFile
 
 _KERNEL = re.compile(r"/(proc|sys|dev(?!/shm/))/")
@@ -31,6 +31,15 @@ _METADATA = re.compile(r"\.(dist|egg)-info(/|$)|/(pyvenv\.cfg|python\d+t?\.zip)$
 _BYTECODE = re.compile(r"/__pycache__/([^/.]+)\.[^/]+\.pyc$")
 _STANDARD_LIBRARY = re.compile(r".*/lib(64)?/(python|pypy)3\.\d+t?/(?!(site|dist)-packages/)")
 _INSTALLED = re.compile(r"/((site|dist)-packages|node_modules)/")
+_SYSTEM = re.compile(
+    r"/(etc|var/cache/fontconfig|var/lib/sss|run/systemd)/"
+    r"|(?!/var/lib/).*/(s?bin|lib(32|64|exec)?|share|conda-meta)(/|$)"
+)
+_OF_TOOLS = re.compile(
+    r"/(__pycache__|\.git|\.pyenv|\.keras|\.nv|\.triton|\.matplotlib|hsperfdata_\w+)(/|$)"
+    r"|/\.cache(/?$|/(huggingface|torch\w*|matplotlib|fontconfig|numba|pip|uv|pypoetry)(/|$))"
+    r"|\.nb[ic]$"
+)
 _NODE_PACKAGE = re.compile(r".*/node_modules/(@[^/]+/)?[^/.][^/]*/")
 _DATE = re.compile(r"\d{4}[\d_T:-]*")
 _IMPORT = re.compile(rb"^[ \t]+(?:from|import)[ \t]+(\.?)(\w+)", re.MULTILINE)
@@ -49,6 +58,18 @@ def files_read(runner: Runner, started_ns: int) -> tuple[JobFile, ...]:
                 file = dataclasses.replace(file, mark=job_files.EDITED_MEANWHILE)
             files.append(file)
     return tuple(files)
+
+
+def is_of_host_or_library(path: str, folder: str) -> bool:
+    """Whether it is no file of the job's own, which starts in `folder`."""
+    path = os.path.normpath(path) + "/" * path.endswith("/")
+    is_own = folder != "/" and path.startswith(f"{folder}/")
+    return bool(
+        _KERNEL.match(path)
+        or _STANDARD_LIBRARY.match(path)
+        or any(each.search(path) for each in (_INSTALLED, _METADATA, _OF_TOOLS))
+        or (not is_own and _SYSTEM.match(path))
+    )
 
 
 def _with_parents(path: str) -> Iterator[str]:
@@ -93,7 +114,7 @@ class _Reads:
         self._looked_up = _tidied(runner.looked_up_paths)
         written = {_tidy(path) for path in runner.written_paths if "/__pycache__/" not in path}
         # A job doesn't replace the script that it runs from, though it may open it as a lock.
-        scripts = [path for path in self._named if _kind(path) is Kind.CODE]
+        scripts = [path for path in self._named if kind_or_data(path) is Kind.CODE]
         scripts += [self._real(path) for path in scripts]
         fixed = {step for path in (folder, self._folder, *scripts) for step in _with_parents(path)}
         self._written = (written | set(map(self._real, written))) - fixed
@@ -133,10 +154,10 @@ class _Reads:
                 if library and not is_recorded:
                     unrecorded[library].append(path)
                 elif not library:
-                    kinds[path] = _kind(path)
+                    kinds[path] = kind_or_data(path)
         for paths in unrecorded.values():
             if len(paths) <= job_files.SMALL_LIBRARY_FILES:
-                kinds.update((path, _kind(path)) for path in paths)
+                kinds.update((path, kind_or_data(path)) for path in paths)
         unsure = Counter(os.path.dirname(path) for path in kinds if kinds[path] is Kind.UNSURE)
         own = {
             path
@@ -196,13 +217,6 @@ class _Reads:
                     alike = {f"{folder}/{name}" for name in names if name.endswith(ending)}
                     if alike <= settings and not has_modules:
                         yield f"{folder}/*{ending}"
-
-
-def _kind(path: str) -> Kind:
-    try:
-        return kind_of(Path(path))
-    except OSError:
-        return Kind.DATA
 
 
 def _owners(folder: str) -> dict[str, str]:
