@@ -78,6 +78,8 @@ class Caches:
         self._needed: set[Path] = set()
         self._optional: set[Path] = set()
         self._warm: Finished | None = None
+        """The run that saw those on trial, if it was a finished one that read the table."""
+        self._warm_changed: set[Path] = set()
         self.in_place_of_table = ""
         """Names what the last run used, if it didn't read the table."""
 
@@ -102,6 +104,7 @@ class Caches:
             self.hidden |= suspects
             self._on_trial |= suspects - self._optional
             self._warm = finished if read_table and finished.outcome == "done" else None
+            self._warm_changed = touched.changed
             return True
         is_cold = finished.outcome == "done" and read_table
         return is_cold and self._show_optional(touched, finished, is_whole)
@@ -172,9 +175,10 @@ class Caches:
         tried, self._on_trial, warm, self._warm = self._on_trial, set(), self._warm, None
         made = {step for path in touched.changed for step in (path, *path.parents)}
         caches = {path for path in tried if path in made or self._is_named_as_cache(path)}
+        is_same_work = tried & made <= self._warm_changed
         if warm and cold.cpu_seconds > _DEARER * warm.cpu_seconds:
             caches = caches or tried
-        elif warm and is_whole and _is_lighter(cold, warm):
+        elif warm and is_whole and is_same_work and _is_lighter(cold, warm):
             # The job does more with it, as with a model to beat. But on a small sample, loading
             # the whole table's cache costs more than making the sample's.
             caches = set()
