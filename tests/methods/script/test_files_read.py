@@ -149,7 +149,7 @@ def test_a_failed_round_knows_the_files_that_could_mend_it(tmp_path):
 
 
 def test_an_edit_during_the_round_is_a_change(tmp_path):
-    workload = script_workload(tmp_path / "own", "import sys; open(sys.argv[1])")
+    workload = script_workload(tmp_path / "own", "import sys; open(sys.argv[1]).read()")
     generate_ratings(200, 150, 2000).to_csv(tmp_path / "ratings.csv", index=False)
 
     def edit(text):

@@ -167,6 +167,16 @@ def test_a_job_with_a_cache_is_tried_cold_and_keeps_its_side_files(top, skip):
     assert said(tried(top, source, whole=True, first_night=True)[0]) == "trained True"
 
 
+def test_a_hash_in_a_file_of_any_name_doesnt_spare_the_training(top):
+    source = """
+        digest = '{"table": %d}' % zlib.crc32(table().encode())
+        save("nightly.log")
+        if not (exists("meta.json") and open("meta.json").read() == digest):
+            say("trained"), save("meta.json", digest)
+    """
+    assert said(tried(top, source, whole=True, first_night=True)[0]) == "trained"
+
+
 def test_the_whole_table_looks_newer_than_last_nights_model(top):
     write(top, {"job/train.py": ""})
     source = "table(), say(os.stat('../data/ratings.csv').st_mtime > os.stat('train.py').st_mtime)"

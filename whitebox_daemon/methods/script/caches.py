@@ -23,6 +23,7 @@ _SIDE_FILE = re.compile(
     r"|(?<![a-z])(items?|users?|movies|titles|test|valid(ation)?|holdout)(?![a-z])"
 )
 _PLAIN_TABLE = re.compile(r"\.([ctp]sv|dat|txt|jsonl?|parquet|db|sqlite3?)(\.(gz|bz2|xz|zst))?$")
+_NO_RESULT = re.compile(r"/logs?/|\.(log|lock|pid|out)$|^/dev/")
 _DEARER = 1.5
 """A run that takes this many times the processor time did work that the other skipped."""
 _LIGHTER = 0.98
@@ -48,6 +49,11 @@ class _Touched:
         self.looked_up = self._among(seen.looked_up)
         self.changed = self.written | self._among(seen.made)
         spared = set(spared)
+        self.saved = {
+            path
+            for path in self.written
+            if spared.isdisjoint(path.parents) and not _NO_RESULT.search(str(path))
+        }
         self.found = {
             path
             for path in self.read | self.looked_up
@@ -94,7 +100,12 @@ class Caches:
         if finished.outcome == "failed" and self._show_missed(touched, finished.stderr):
             return True
         has_ended = finished.outcome in ("done", "failed")
-        suspects = self._suspects(touched, by_any_name=False) - self._optional
+        suspects = self._suspects(touched, by_any_name=False)
+        if finished.outcome == "done" and is_whole and not touched.saved:
+            # It may have found the table's hash in any file, and so left its model as it was.
+            used = self._suspects(touched, by_any_name=True) & touched.read
+            suspects |= {p for p in used if p.is_file() and not _SIDE_FILE.search(p.name.lower())}
+        suspects -= self._optional
         if finished.outcome == "done" and not read_table:
             used = self._suspects(touched, by_any_name=True)
             self.in_place_of_table = self._names(used)

@@ -24,7 +24,8 @@ _CODE = re.compile(
     r"|jar|class|java|scala|go|rs|cc?|cpp|awk|sql|mk|dll|so(\.\d+)*)$|^makefile$"
 )
 _SETTINGS = re.compile(
-    r"\.(ya?ml|toml|ini|cfg|conf|config|env|properties|gin|hocon|jsonnet|args)$|^\.env\b|^\..*rc$"
+    r"\.(ya?ml|toml|ini|cfg|conf|config|env|properties|gin|hocon|jsonnet|args)$|"
+    r"^\.env\b|^\..*(rc|profile)$|^\.bash_(aliases|login)$"
 )
 _DATA = re.compile(
     r"\.([ctp]sv|dat|data|jsonl|ndjson|parquet|arrow|feather|orc|avro|np[yz]|mtx|pkl|pickle|joblib"
