@@ -102,7 +102,7 @@ def test_the_whole_tree_is_recorded_beside_the_forecast_made_before(site):
 
 def test_our_own_memory_is_not_counted(site):
     site.command("retrain", "nightly", "--", "sleep", "0.5")
-    assert runs(site)[0].peak_bytes < 8 * MIB
+    assert runs(site)[0].used[MEMORY] < 8 * MIB
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_each_ending_has_a_shells_code_and_its_outcome(site, command, code, outc
 def test_memory_outside_the_heap_is_recorded_once(site, in_memory, holder):
     command = [*python(HOLDERS[holder]), "120", in_memory, "0.3"]
     assert site.command("retrain", "nightly", "--", *command).returncode == 0
-    assert 120 * MIB < runs(site)[0].peak_bytes < 160 * MIB
+    assert 120 * MIB < runs(site)[0].used[MEMORY] < 160 * MIB
 
 
 def test_a_quick_write_over_last_nights_tmpfs_file_is_recorded(site, in_memory):
@@ -146,7 +146,7 @@ def test_a_neighbours_shared_memory_is_not_recorded(site, in_memory):
     with retraining(site, python(source), stdin=subprocess.PIPE) as wrapper:
         (in_memory / "meanwhile").write_bytes(bytes(100 * MIB))
         wrapper.communicate("go on\n")
-    assert runs(site)[0].peak_bytes < 30 * MIB
+    assert runs(site)[0].used[MEMORY] < 30 * MIB
 
 
 @pytest.mark.parametrize("method", START_METHODS)
@@ -154,7 +154,7 @@ def test_workers_are_summed_however_they_are_started(site, method):
     (site.folder / "train.py").write_text(WORKERS)
     command = [sys.executable, site.folder / "train.py", method]
     assert site.command("retrain", "nightly", "--", *command).returncode == 0
-    assert 180 * MIB < runs(site)[0].peak_bytes < 280 * MIB
+    assert 180 * MIB < runs(site)[0].used[MEMORY] < 280 * MIB
 
 
 @pytest.mark.parametrize(

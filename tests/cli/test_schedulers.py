@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.site import BASELINE, Site
 from whitebox_daemon.history.reader import reading
+from whitebox_daemon.values.resources import MEMORY, TIME
 
 MANUAL = (Path(__file__).parents[2] / "docs/gate.md").read_text()
 SACCT = 'case "$*" in *State*) echo "{}|754" ;; *) printf "\\n1048576K\\n912K\\n" ;; esac'
@@ -66,4 +67,8 @@ def test_slurms_accounts_are_recorded(site, state, outcome, peak):
     program(site, "sacct", SACCT.format(state))
     script = re.findall(r"### Slurm.*?```bash\n(.*?)```", MANUAL, re.DOTALL)[0]
     (recorded,) = run(site, "bash", script)
-    assert (recorded.outcome, recorded.wall_seconds, recorded.peak_bytes) == (outcome, 754, peak)
+    assert (recorded.outcome, recorded.used[TIME], recorded.used.get(MEMORY)) == (
+        outcome,
+        754,
+        peak,
+    )
