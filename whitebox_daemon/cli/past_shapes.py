@@ -4,14 +4,18 @@ import math
 import sys
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.state import stored
 from whitebox_daemon.history.reader import reading
+from whitebox_daemon.methods import has_trials
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.forecast import RealRun
 from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.workload import Workload
 
 _POINTS = 1000
 """At which the table's timestamps are counted: daily or finer, for up to three years of ratings."""
@@ -27,10 +31,10 @@ class PastShapes:
 
     def at(self, moment: float) -> Shape | None:
         watched, dated = _before(self.watched, moment), _before(self.dated, moment)
-        if watched and not (dated and moment < self.dated[-1].timestamp_seconds):
-            return watched
+        if watched and dated and watched.timestamp_seconds >= self.dated[-1].timestamp_seconds:
+            return watched.shape
         # Timestamps miss what was deleted since, and the history what came between two counts.
-        known = [each for each in (watched, dated) if each and each.ratings]
+        known = [each.shape for each in (watched, dated) if each and each.shape.ratings]
         return max(known, key=lambda each: each.ratings, default=None)
 
     def with_counts(self, moment: float, counts: Mapping[str, int]) -> Shape | None:
@@ -64,9 +68,18 @@ class PastShapes:
         )
 
 
-def _before(shapes: Sequence[DatedShape], moment: float) -> Shape | None:
+def _before(shapes: Sequence[DatedShape], moment: float) -> DatedShape | None:
     index = bisect_right(shapes, moment, key=lambda each: each.timestamp_seconds)
-    return shapes[index - 1].shape if index else None
+    return shapes[index - 1] if index else None
+
+
+def with_count(config: Config, workload: Workload, run: RealRun) -> RealRun:
+    """Where runs are all the evidence, one can't wait for a count that may follow more growth."""
+    if run.shape is None and not has_trials(workload):
+        settings = config.tables[workload.table]
+        with suppress(WhiteboxError), open_table(settings, sampling=False) as opened:
+            return replace(run, shape=opened.scan(), uncounted=False)
+    return run
 
 
 def watched_shapes(config: Config, table: str) -> PastShapes:

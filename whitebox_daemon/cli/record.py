@@ -1,37 +1,22 @@
-"""`whitebox record`: record the cost of a retrain that ran elsewhere."""
+"""`whitebox record`: record the cost of a retrain that ran elsewhere, or import many."""
 
 import argparse
-import dataclasses
 import time
-import typing
-from datetime import datetime
+from dataclasses import replace
+from pathlib import Path
 
-from whitebox_daemon.cli.common_options import (
-    add_configured_workload,
-)
+from whitebox_daemon.cli.common_options import add_configured_workload, option_type
+from whitebox_daemon.cli.past_shapes import counted_shapes, watched_shapes, with_count
 from whitebox_daemon.cli.real_runs import summary, unmeasured_run
+from whitebox_daemon.cli.runs_file import OUTCOMES, PastRun, as_name, parse_moment, read_runs
 from whitebox_daemon.cli.setting_options import add_amount
-from whitebox_daemon.config import load
-from whitebox_daemon.history.commands import record_real_run
-from whitebox_daemon.history.reader import reading
+from whitebox_daemon.config import Config, load
+from whitebox_daemon.history.commands import KEPT_RUNS, import_real_runs, record_real_run
+from whitebox_daemon.methods import has_trials
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import RealRun, RunOutcome
-from whitebox_daemon.values.resources import LIMITED, TIME, Resource
-from whitebox_daemon.values.table import DatedShape
-
-_CLOCK_SKEW_SECONDS = 300
-
-
-def _parse_finished(text: str) -> float:
-    try:
-        seconds = datetime.fromisoformat(text).timestamp()
-    except ValueError, OverflowError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a time; write it like 2026-03-01T02:40 or 2026-03-01T02:40Z"
-        ) from None
-    if seconds > time.time() + _CLOCK_SKEW_SECONDS:
-        raise argparse.ArgumentTypeError(f"{text} is in the future; is its time zone missing?")
-    return seconds
+from whitebox_daemon.values.resources import LIMITED, Resource
+from whitebox_daemon.values.table import Shape
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,36 +27,84 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_amount(add, traits.option, traits.unit, f"the run's {traits.label}", dest=resource)
     add(
         "--outcome",
-        type=lambda text: text.lower().replace("-", "_"),
-        choices=typing.get_args(RunOutcome),
-        default="succeeded",
+        type=as_name,
+        choices=OUTCOMES,
         help="the figures of a run that did not succeed count as lower bounds (default: succeeded)",
     )
-    add("--finished", type=_parse_finished, metavar="TIME", help="when it ended (default: now)")
+    add(
+        "--finished",
+        type=option_type(parse_moment),
+        metavar="TIME",
+        help="when it ended (default: now)",
+    )
+    add(
+        "--from",
+        dest="file",
+        type=Path,
+        metavar="FILE.csv",
+        help="import many runs, from the columns finished, time, memory and outcome, "
+        "and optionally ratings, users and items",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     used = {resource: amount for resource in Resource if (amount := vars(arguments)[resource])}
-    if arguments.outcome == "succeeded" and not used.keys() & LIMITED:
+    name = arguments.workload
+    outcome: RunOutcome = arguments.outcome or "succeeded"
+    if arguments.file:
+        if used or arguments.outcome or arguments.finished:
+            raise WhiteboxError("--from takes every figure from its file; drop the other options")
+        print(_import(load(arguments.config), name, arguments.file))
+        return 0
+    if outcome == "succeeded" and not used.keys() & LIMITED:
         options = " or ".join(resource.traits.option for resource in LIMITED)
         raise WhiteboxError(f"give {options}, or an --outcome other than succeeded")
-    config, name = load(arguments.config), arguments.workload
-    unmeasured = unmeasured_run(config, name, time.time())
-    real = dataclasses.replace(unmeasured, outcome=arguments.outcome, used=used)
+    config = load(arguments.config)
+    workload, unmeasured = config.workload(name), unmeasured_run(config, name, time.time())
     if arguments.finished:
-        with reading(config.state_dir) as history:
-            shapes = history.shapes(str(real.scope.table))
-        real = _backdated(real, arguments.finished, shapes)
+        past = PastRun(arguments.finished, outcome, used, {})
+        shapes = (watched_shapes if has_trials(workload) else counted_shapes)(
+            config, workload.table
+        )
+        real = _backdated(unmeasured, past, shapes.at(past.started_seconds))
+    else:
+        real = with_count(config, workload, replace(unmeasured, outcome=outcome, used=used))
     record_real_run(config.state_dir, name, real)
     print(summary(name, real))
     return 0
 
 
-def _backdated(real: RealRun, finished_seconds: float, shapes: tuple[DatedShape, ...]) -> RealRun:
+def _import(config: Config, name: str, file: Path) -> str:
+    workload, rows = config.workload(name), read_runs(file)
+    unmeasured, shapes = (
+        unmeasured_run(config, name, time.time()),
+        counted_shapes(config, workload.table),
+    )
+    runs = [
+        _backdated(unmeasured, row, shapes.with_counts(row.started_seconds, row.counts))
+        for row in rows
+    ]
+    added = import_real_runs(config.state_dir, name, runs)
+    clauses = [f"recorded {name}: {added} {'run' if added == 1 else 'runs'}"]
+    if skipped := len(runs) - added:
+        too_old = f", or older than the {KEPT_RUNS} that are kept" * (len(runs) > KEPT_RUNS)
+        clauses.append(f"skipped {skipped} as already recorded{too_old}")
+    if unsized := sum(run.shape is None for run in runs):
+        clauses.append(
+            f"the table's size at the time isn't known for {unsized}, "
+            "which the columns ratings, users and items can give"
+        )
+    return "; ".join(clauses)
+
+
+def _backdated(unmeasured: RealRun, past: PastRun, shape: Shape | None) -> RealRun:
     """An old run was on the table of its day, which today's forecast says nothing of."""
-    started = finished_seconds - (real.used.get(TIME) or 0)
-    earlier = [each.shape for each in shapes if each.timestamp_seconds <= started]
-    shape = earlier[-1] if earlier else None
-    if shape != real.shape:
-        real = dataclasses.replace(real, shape=shape, predicted={})
-    return dataclasses.replace(real, finished_seconds=finished_seconds, uncounted=False)
+    return replace(
+        unmeasured,
+        finished_seconds=past.finished_seconds,
+        outcome=past.outcome,
+        used=past.used,
+        shape=shape,
+        predicted=unmeasured.predicted if shape == unmeasured.shape else {},
+        uncounted=False,
+    )

@@ -10,6 +10,7 @@ from whitebox_daemon.config import load
 from whitebox_daemon.daemon.state.private import NotOurs
 from whitebox_daemon.history.commands import request_refit
 from whitebox_daemon.history.reader import reading
+from whitebox_daemon.methods import has_trials
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     config = load(arguments.config)
     workload = config.workload(arguments.workload)
+    if not has_trials(workload):
+        print(f"{workload.name} has no trials; its forecast follows each run that is recorded.")
+        return 0
     request_refit(config.state_dir, workload.name)
 
     from whitebox_daemon.daemon.lifecycle import Daemon

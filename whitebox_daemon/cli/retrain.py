@@ -11,6 +11,7 @@ from whitebox_daemon.cli.common_options import (
     add_configured_workload,
 )
 from whitebox_daemon.cli.faults import fault_text
+from whitebox_daemon.cli.past_shapes import with_count
 from whitebox_daemon.cli.real_runs import summary, unmeasured_run
 from whitebox_daemon.config import load
 from whitebox_daemon.execution.obstacles import announce_retrain
@@ -49,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
                 outcome=ended.outcome,
                 used=ended.used,
             )
+            real = with_count(config, config.workload(name), real)
             record_real_run(config.state_dir, name, real)
             _tell(summary(name, real))
     return ended.mirror()

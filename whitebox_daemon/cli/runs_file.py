@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import RunOutcome
-from whitebox_daemon.values.resources import LIMITED, Amounts, Resource
+from whitebox_daemon.values.resources import LIMITED, TIME, Amounts, Resource
 from whitebox_daemon.values.units import format_size
 
 COUNTS = ("ratings", "users", "items")
@@ -39,6 +39,10 @@ class PastRun(NamedTuple):
     used: Amounts
     counts: Mapping[str, int]
     """Those of COUNTS that were given."""
+
+    @property
+    def started_seconds(self) -> float:
+        return self.finished_seconds - self.used.get(TIME, 0)
 
 
 def as_name(text: str) -> str:

@@ -31,7 +31,7 @@ from whitebox_daemon.forecast.schedule import local_time
 from whitebox_daemon.forecast.verdict import doubted
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.records import WorkloadRecord
-from whitebox_daemon.methods import predict
+from whitebox_daemon.methods import has_trials, predict
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.forecast import Forecast, Inputs
@@ -76,6 +76,13 @@ def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Work
     params = parse_params(arguments.param, workload.params)
     if workload.algorithm:
         algorithms.check(workload.algorithm, params, workload.loader)
+    elif not has_trials(workload) and (
+        arguments.param or arguments.fits or arguments.trials == "always"
+    ):
+        raise WhiteboxError(
+            f"{workload.name} is known only by its recorded runs, "
+            "so --param, --fits and --trials always don't apply to it"
+        )
     elif arguments.param:
         raise WhiteboxError(
             f"{workload.name} runs its own command, so --param can't change it; "
@@ -116,7 +123,7 @@ def _shape_on(moment: float, history: list[DatedShape], now: float) -> ShapeRang
 def _trials_suffice(workload: Workload, shape: Shape, evidence: Evidence | None) -> bool:
     """Trials that failed under these very parameters would only fail again."""
     if evidence is None:
-        return False
+        return not has_trials(workload)
     cost = predict(workload, shape, evidence)
     if cost.of(TIME) and cost.of(MEMORY):
         return True

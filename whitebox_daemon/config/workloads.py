@@ -17,12 +17,17 @@ _ONLY_WITH = {
     "command": ("sandbox", "output_folders"),
     "algorithm": ("params", "loader", "model", "predict_rmse"),
 }
+_ONLY_WITH_TRIALS = ("fits", "python")
+"""A workload with neither algorithm nor command is forecast from its recorded runs alone."""
 
 
 def read_workload(name: str, whole: Entry, tables: Collection[str]) -> Workload:
     entries = whole.section(KEYS)
-    if ("algorithm" in entries) == ("command" in entries):
+    if "algorithm" in entries and "command" in entries:
         raise whole.error("needs either algorithm or command, and not both")
+    for key in _ONLY_WITH_TRIALS:
+        if key in entries and not entries.keys() & _ONLY_WITH:
+            raise whole.error(f"needs either algorithm or command for {key} to apply")
     for owner, keys in _ONLY_WITH.items():
         for key in keys:
             if key in entries and owner not in entries:

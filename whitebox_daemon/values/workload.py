@@ -65,7 +65,7 @@ class Tariff:
 
 @dataclass(frozen=True)
 class Workload:
-    """Has either an `algorithm` or a `script`."""
+    """Has an `algorithm`, a `script`, or neither if it is known only by its recorded runs."""
 
     name: str
     table: str
