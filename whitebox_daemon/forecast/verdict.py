@@ -49,8 +49,10 @@ def _past_a_limit_of_the_library(case: Case) -> Decision | None:
 
 def _past_a_quota(case: Case) -> Decision | None:
     """A lower bound comes from an allocation, a killed trial or an unfinished real run."""
-    for estimate, least, limit in case.limited():
-        if max(least, estimate.expected if estimate else 0) > limit:
+    for resource, limit in case.quota.items():
+        estimate, is_ceiling = case.cost.of(resource), resource in case.cost.ceilings
+        likely = (estimate.low if is_ceiling else estimate.expected) if estimate else 0
+        if max(case.cost.at_least(resource), likely) > limit:
             return _because("over", case.account, case.doubt)
     return None
 

@@ -109,7 +109,9 @@ class Writer(Reader):
         self._delete(
             "forecasts", "name = ? AND moment >= ? AND moment < ?", name, midnight, midnight + DAY
         )
-        past = replace(brief(forecast), cost=replace(forecast.cost, phases=()), remedies=())
+        past = replace(
+            brief(forecast), cost=replace(forecast.cost, phases=(), steps=()), remedies=()
+        )
         self._append("forecasts", name, forecast.timestamp_seconds, past)
         self._trim("forecasts", name, KEPT_FORECASTS)
 

@@ -36,6 +36,13 @@ class Phase:
 
 
 @dataclass(frozen=True)
+class Step(Phase):
+    """A statement of a job, named by its file and line. Its memory is the peak during it."""
+
+    text: str = ""
+
+
+@dataclass(frozen=True)
 class Cost:
     """Where something is unknown, `reason` says why. Otherwise it names the dominant cost."""
 
@@ -48,6 +55,9 @@ class Cost:
     """A sentence naming a limit of the library that the table passes, so that no quota helps."""
     unsafe: str | None = None
     """A sentence saying why `high` is no safe bound, and so can't give `fits`."""
+    steps: tuple[Step, ...] = ()
+    ceilings: tuple[Resource, ...] = ()
+    """Those whose expected cost is that of a job which doesn't stop early, though it may."""
 
     def of(self, resource: Resource) -> Estimate | None:
         return self.estimates.get(resource)

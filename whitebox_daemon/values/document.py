@@ -59,6 +59,10 @@ def forecast_json(forecast: Forecast) -> dict[str, Any]:
         "verdict": forecast.verdict,
         "reason": forecast.reason,
         "phases": {phase.name: _estimates(phase.estimates) for phase in forecast.cost.phases},
+        "steps": [
+            {"where": step.name, "text": step.text, **_estimates(step.estimates)}
+            for step in forecast.cost.steps
+        ],
         **{r.least_field: _amount(r, forecast.cost.at_least(r)) or None for r in LIMITED},
         "quota": _quota(forecast.quota),
         "timestamp_seconds": forecast.timestamp_seconds,

@@ -39,6 +39,31 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class Cuts:
+    """What was left out of a job's run, and is included in its trial's time all the same."""
+
+    skipped_seconds: float = 0.0
+    optional_seconds: float = 0.0
+    """The part of it that the job may spare itself by stopping early."""
+    doubt_seconds: float = 0.0
+    within_passes: bool = False
+    """Not only whole epochs were left out."""
+    in_workers: bool = False
+
+
+@dataclass(frozen=True)
+class TrialStep:
+    """One statement of a Python job."""
+
+    where: str
+    text: str
+    seconds: float
+    peak_bytes: float
+    added_bytes: float
+    """By how much it raised its process's peak."""
+
+
+@dataclass(frozen=True)
 class Trial:
     """One fresh process on one sample. Unless it is `done`, its costs are lower bounds."""
 
@@ -51,6 +76,10 @@ class Trial:
     """On held-out ratings, in trials that measure quality."""
     reference: Reference | None = None
     neighbors: NeighborStudy | None = None
+    cuts: Cuts | None = None
+    steps: tuple[TrialStep, ...] = ()
+    is_final: bool = False
+    """It failed for a reason that no other sample would mend."""
 
     @property
     def wall_seconds(self) -> float:
@@ -67,6 +96,14 @@ class Trial:
     @property
     def waited_seconds(self) -> float:
         return sum(each.waited_seconds for each in self.measures)
+
+    @property
+    def run_share(self) -> float:
+        """The share of its time that was run, and not skipped."""
+        return 1 - self.cuts.skipped_seconds / self.wall_seconds if self.cuts else 1.0
+
+    def surely_used(self, resource: Resource) -> float:
+        return self.used_alone(resource) * (self.run_share if resource is TIME else 1)
 
     def used_alone(self, resource: Resource) -> float:
         """Without the time that it waited for a processor."""

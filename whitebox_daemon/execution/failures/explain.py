@@ -63,6 +63,11 @@ def explain_failure(workload: Workload, finished: Finished) -> str | None:
     return "; ".join(filter(None, [failure.cause(finished.exit_code), failure.hint()]))
 
 
+def lacks_something(workload: Workload, finished: Finished) -> bool:
+    """Whether it failed for want of a module, a permission or the network, whatever its table."""
+    return finished.outcome == "failed" and _Failure(workload, finished).hint() is not None
+
+
 class _Failure:
     def __init__(self, workload: Workload, finished: Finished) -> None:
         self._workload, self._stderr = workload, finished.stderr

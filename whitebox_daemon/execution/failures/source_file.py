@@ -1,8 +1,10 @@
 """A file of a job's code, as it stands on disk, and the words that each line of it can print."""
 
 import ast
+import copy
 import functools
 import re
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from typing import Self
 
 # A larger file is data, or a compiled program.
 _LARGEST_BYTES = 2 << 20
+_LONGEST_TEXT = 90
 _LIBRARY_FOLDER = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python[\d.]+t?)/")
 # What `%` and `str.format` fill in.
 _BLANK = re.compile(r"%[-\d.]*[a-z]|\{[^{}]*\}")
@@ -48,6 +51,19 @@ class SourceFile:
         """Without its indentation. Empty where the file has no such line."""
         lines = self.text.split("\n")
         return lines[number - 1].strip() if 0 < number <= len(lines) else ""
+
+    def statement_at(self, number: int) -> tuple[int, str]:
+        """Its first line, and its head with every text masked, since one may be a password."""
+        if not (found := self._statements_at(number)):
+            return number, ""
+        statement = copy.copy(found[0])
+        for name in ("body", "orelse", "finalbody", "handlers", "decorator_list"):
+            if hasattr(statement, name):
+                setattr(statement, name, [])
+        text = ast.unparse(_Masking().visit(copy.deepcopy(statement))).partition("\n")[0]
+        return statement.lineno, textwrap.shorten(
+            text.removesuffix(":"), _LONGEST_TEXT, placeholder=" ..."
+        )
 
     def has_word(self, word: str) -> bool:
         return bool(re.search(rf"\b{re.escape(word)}\b", self.text))
@@ -88,6 +104,16 @@ class SourceFile:
         ]
         start = max((node.lineno for node in around), default=0)
         return [node for node in around if node.lineno == start]
+
+
+class _Masking(ast.NodeTransformer):
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        return ast.Constant("***") if isinstance(node.value, str | bytes) else node
+
+    def visit_JoinedStr(self, node: ast.AST) -> ast.AST:
+        return ast.Constant("***")
+
+    visit_TemplateStr = visit_JoinedStr
 
 
 def _head(node: ast.AST) -> Iterator[ast.AST]:

@@ -9,6 +9,7 @@ from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.trial import Trial
 from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.worker.algorithms import find
 from whitebox_daemon.worker.modes import Mode
 
 STEP = 4
@@ -80,7 +81,7 @@ def _reference(runner: Runner, sample_ratings: int, seconds: float) -> Trial:
 
 
 def predicts_ratings(workload: Workload) -> bool:
-    return str(workload.algorithm).startswith("surprise.")
+    return workload.algorithm is not None and find(workload.algorithm).predicts_ratings
 
 
 def run_trials(runner: Runner) -> tuple[Trial, ...]:

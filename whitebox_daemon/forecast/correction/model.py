@@ -138,11 +138,14 @@ class CorrectedModel:
             return cost
         cpu = self._real_cpu(cost) or _scaled_like(model.of(CPU), model.of(TIME), cost.of(TIME))
         cost = cost.with_estimates({CPU: cpu})
-        phases = (
-            Phase(p.name, {r: _scaled_like(p.of(r), model.of(r), cost.of(r)) for r in p.estimates})
-            for p in model.phases
-        )
-        return replace(cost, phases=tuple(phases))
+
+        def in_line[Part: Phase](part: Part) -> Part:
+            parts = part.estimates.items()
+            scaled = {r: _scaled_like(each, model.of(r), cost.of(r)) for r, each in parts}
+            return replace(part, estimates=scaled)
+
+        phases, steps = tuple(map(in_line, model.phases)), tuple(map(in_line, model.steps))
+        return replace(cost, phases=phases, steps=steps)
 
     def _real_cpu(self, cost: Cost) -> Estimate | None:
         """Real runs show how many processors the retrain keeps busy."""

@@ -162,7 +162,7 @@ def _tried(resource: Resource, shape: Shape, evidence: Evidence | None) -> Itera
             strict=True,
         )
         if trial.outcome != "failed" and all(part <= whole for part, whole in sides):
-            yield trial.used_alone(resource)
+            yield trial.surely_used(resource)
 
 
 def _is_below_earlier(run: RealRun, earlier: Sequence[RealRun]) -> bool:

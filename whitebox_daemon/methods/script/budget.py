@@ -82,16 +82,21 @@ class Slot:
 
 
 def next_slot(
-    runner: Runner, time: Fit, memory: Fit, trials: Sequence[Trial], failed_seconds: float
+    runner: Runner,
+    retrain: Fit,
+    time: Fit,
+    memory: Fit,
+    trials: Sequence[Trial],
+    failed_seconds: float,
 ) -> Slot | None:
-    """None when the round has had its trials, or its time."""
+    """None when the round has had its trials, or its time. `time` is of what trials spend."""
     whole = np.ones(len(time.terms))
     # On the low side, or one slow trial would earn the next a larger budget.
-    retrain_seconds = math.sqrt(float(time.expected(whole)) * time.spread(whole)[0])
+    retrain_seconds = math.sqrt(float(retrain.expected(whole)) * retrain.spread(whole)[0])
     budget, spent = runner.workload.trials.budget_seconds, runner.spent_seconds
     limit = budget or LONGEST_SECONDS
     allowance = budget or min(_RETRAIN_SHARE * retrain_seconds, limit)
-    own_seconds = spent - failed_seconds - sum(trial.wall_seconds for trial in trials)
+    own_seconds = spent - failed_seconds - sum(t.wall_seconds * t.run_share for t in trials)
     fixed_seconds = time.start + max(own_seconds, 0) / (len(trials) + 1)
 
     # Work much shorter than the script's start drowns in its noise.

@@ -1,24 +1,27 @@
 """A round of trials for the user's own script, whose cost law we don't know beforehand."""
 
+import contextlib
 import dataclasses
-import functools
 from collections.abc import Callable
+from typing import get_args
 
 import numpy as np
 
-from whitebox_daemon.execution.failures.refused_memory import as_out_of_memory
 from whitebox_daemon.execution.sandbox.bubblewrap import open_sandbox
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
+from whitebox_daemon.methods.script import rehearsal
 from whitebox_daemon.methods.script.budget import FEWEST_TRIALS, Slot, next_slot
-from whitebox_daemon.methods.script.launch import IGNORES_SAMPLE, Launcher, refusal
+from whitebox_daemon.methods.script.launch import Launcher, refusal
 from whitebox_daemon.methods.script.laws.fit import Fit
-from whitebox_daemon.methods.script.laws.readings import READINGS
+from whitebox_daemon.methods.script.laws.readings import READINGS, SPENT
 from whitebox_daemon.methods.script.laws.terms import as_index, sizes_of
+from whitebox_daemon.methods.script.probing import open_probe
 from whitebox_daemon.methods.script.samples import FIRST_ID_SHARE, Candidates, id_shares_of, limited
-from whitebox_daemon.methods.script.trial import run_script
+from whitebox_daemon.methods.script.trial import ScriptTrials
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Sample, SampleSpec
-from whitebox_daemon.values.trial import Trial
+from whitebox_daemon.values.trial import Outcome, Trial
+from whitebox_daemon.values.units import format_duration
 
 _MOST_SETBACKS = 3
 """A round ends after more killed or failed trials than this."""
@@ -32,6 +35,10 @@ _LOWER_ID_SHARES = (1 / 128, 1 / 1024)
 _PAST_QUOTA = 2.0
 # Up to here the table is fetched once, which spares a database a query for each sample.
 _RESERVED_RATINGS = 2_000_000
+_TELLING_SHARE = 0.1
+"""The sample after a rehearsal may take this share of its time."""
+_FIXED_SHARE = 0.7
+"""Where this share of the peak is the same on any table, the law of the rest hardly matters."""
 
 Run = Callable[[Sample, float], Trial]
 
@@ -40,40 +47,124 @@ def run_trials(runner: Runner) -> tuple[Trial, ...]:
     """The last trial has `failed` only when the script itself is at fault."""
     if reason := refusal(runner):
         return (Trial(runner.shape, "failed", {TIME: 0.0, CPU: 0.0, MEMORY: 0}, error=reason),)
-    with open_sandbox(runner.workload, runner.scratch) as sandbox:
-        return Planner(runner, functools.partial(run_script, Launcher(runner, sandbox))).run()
+    with contextlib.ExitStack() as stack:
+        sandbox = stack.enter_context(open_sandbox(runner.workload, runner.scratch))
+        launcher = Launcher(runner, sandbox)
+        # Outside a sandbox, a job that was cut short would publish a half-trained model.
+        probe = stack.enter_context(open_probe(runner.scratch)) if sandbox else None
+        trials = ScriptTrials(launcher, probe)
+        return Planner(runner, trials.run, launcher.whole_table if sandbox else None).run()
 
 
 class Planner:
-    def __init__(self, runner: Runner, run: Run) -> None:
+    """Two small samples, and then the whole table if that is cheap, or else further samples."""
+
+    def __init__(
+        self, runner: Runner, run: Run, whole_table: Callable[[], Sample] | None = None
+    ) -> None:
         self._runner, self._run, self._table = runner, run, runner.shape
+        self._whole_table = whole_table
         self._budget = runner.workload.trials.budget_seconds
         self._candidates = Candidates(self._table, runner.workload.trials.seed, limit_ids=False)
         self._trials: list[Trial] = []
         self._failures: list[Trial] = []
         self._timed_out: Sample | None = None
+        self._has_rehearsed = False
 
     def run(self) -> tuple[Trial, ...]:
         if self._table.ratings <= _RESERVED_RATINGS:
             self._runner.sampler.reserve(SampleSpec(native=True))
-        if self._begin():
-            while self._step():
-                pass
-        self._ask_for_largest_ids()
-        self._run_to_quota()
+        goes_on = self._begin() and self._step()
+        if self._may_rehearse() and self._rehearsal_is_cheap():
+            self._rehearse()
+        while goes_on and not self._is_settled():
+            goes_on = self._step()
+        if self._may_rehearse() and self._rehearsal_is_needed():
+            self._rehearse()
+        if self._has_run_whole("done"):
+            self._tell_laws_apart()
+        else:
+            self._ask_for_largest_ids()
+            self._run_to_quota()
         # A small or thinned sample can trip a script that the table wouldn't.
         passed = [each.shape.ratings for each in self._trials if each.outcome != "timed_out"]
         fatal = [
             trial
             for trial in self._failures
-            if trial.shape.ratings >= max(passed, default=0) or trial.error == IGNORES_SAMPLE
+            if trial.shape.ratings >= max(passed, default=0)
+            or (trial.is_final and not self._has_run_whole("done"))
         ]
         self._runner.unfinished = not fatal and self._is_undecided()
         return (*self._trials, *fatal[-1:])
 
+    @property
+    def _seconds_left(self) -> float:
+        return (self._budget or LONGEST_SECONDS) - self._runner.spent_seconds
+
+    def _has_run_whole(self, *outcomes: Outcome) -> bool:
+        tried = (*self._trials, *self._failures)
+        return any(t.shape.ratings == self._table.ratings and t.outcome in outcomes for t in tried)
+
+    def _is_settled(self) -> bool:
+        return self._whole_table is not None and self._has_run_whole("done", "failed")
+
+    def _may_rehearse(self) -> bool:
+        if (
+            self._whole_table is None
+            or self._has_rehearsed
+            or self._has_run_whole(*get_args(Outcome))
+        ):
+            return False
+        # The table would pass the cap too.
+        stopped = any(trial.outcome == "out_of_memory" for trial in self._trials)
+        is_hopeless = stopped or any(trial.is_final for trial in self._failures)
+        return not is_hopeless and self._seconds_left > 0
+
+    def _fits(self) -> tuple[Fit, Fit, Fit]:
+        """Of what trials spend, of the retrain's time, and of its memory."""
+        memory = Fit(READINGS[MEMORY], self._table, self._trials)
+        time = Fit(READINGS[TIME], self._table, self._trials, memory)
+        is_cut = any(trial.cuts for trial in self._trials)
+        return Fit(SPENT, self._table, self._trials, memory) if is_cut else time, time, memory
+
+    def _rehearsal_is_cheap(self) -> bool:
+        """A job that fails on samples, as one with a hard-coded size does, has no other way."""
+        if all(trial.outcome != "done" for trial in self._trials):
+            return not self._trials
+        return rehearsal.is_cheap(*self._fits(), self._runner.memory_cap_bytes, self._seconds_left)
+
+    def _rehearsal_is_needed(self) -> bool:
+        if all(trial.outcome != "done" for trial in self._trials):
+            return False
+        cost, cap = self._runner.foresee(self._trials), self._runner.memory_cap_bytes
+        spent = self._fits()[0]
+        return rehearsal.is_needed(spent, cost.of(TIME), cost.of(MEMORY), cap, self._seconds_left)
+
+    def _rehearse(self) -> None:
+        assert self._whole_table
+        self._has_rehearsed = True
+        self._try(self._whole_table(), self._seconds_left)
+
+    def _tell_laws_apart(self) -> None:
+        """One more sample, where much of the memory follows a law that growth will need."""
+        if self._whole_table is None or len(self._trials) < 2:
+            return
+        spent, _, memory = self._fits()
+        seconds = min(
+            max(_TELLING_SHARE * float(spent.costs.max()), spent.start), self._seconds_left / 2
+        )
+        if memory.start > _FIXED_SHARE * memory.costs.max() or seconds < spent.start:
+            return
+        cap = self._runner.memory_cap_bytes
+        slot = Slot(spent, memory, cap, seconds, seconds, is_climbing=False, risks_ids=False)
+        if sample := self._choose(slot):
+            self._try(sample, slot.patience_seconds(sizes_of([sample.shape])))
+
     def _is_undecided(self) -> bool:
         """Whether a stopped trial, or too few, left a cost unknown that the verdict needs."""
         stopped = any(trial.outcome != "done" for trial in self._trials)
+        if self._has_run_whole("done"):
+            return False
         if not self._trials or (len(self._trials) >= FEWEST_TRIALS and not stopped):
             return False
         cost, quota = self._runner.foresee(self._trials), self._runner.workload.quota
@@ -103,7 +194,7 @@ class Planner:
         if not (self._timed_out and TIME in workload.quota and self._is_undecided()):
             return
         needed = workload.quota[TIME] / workload.fits
-        left = (self._budget or LONGEST_SECONDS) - self._runner.spent_seconds
+        left = self._seconds_left
         if needed < left:
             self._try(self._timed_out, min(_PAST_QUOTA * needed + 1, left))
 
@@ -113,14 +204,25 @@ class Planner:
 
     def _try(self, sample: Sample, seconds: float) -> Trial:
         number = len(self._trials) + len(self._failures) + 1
-        self._runner.progress(f"trial {number}, on {sample.shape.ratings:,} ratings")
+        size = "all" if sample.shape.ratings == self._table.ratings else "a sample of"
+        self._runner.progress(
+            f"trial {number}, on {size} {sample.shape.ratings:,} ratings{self._wait_for(sample)}"
+        )
         if self._budget:
             seconds = min(seconds, max(self._budget - self._runner.spent_seconds, 0.1))
-        trial = as_out_of_memory(self._run(sample, seconds), self._runner.memory_cap_bytes)
+        trial = self._run(sample, seconds)
         if trial.outcome == "timed_out":
             self._timed_out = sample
-        (self._failures if trial.outcome == "failed" else self._trials).append(trial)
+        if trial.outcome != "interrupted":
+            (self._failures if trial.outcome == "failed" else self._trials).append(trial)
         return trial
+
+    def _wait_for(self, sample: Sample) -> str:
+        if sum(trial.outcome == "done" for trial in self._trials) < 2:
+            return ""
+        spent = self._fits()[0]
+        seconds = float(spent.expected(spent.shares(sizes_of([sample.shape])))[0])
+        return f", about {format_duration(seconds)} left"
 
     def _begin(self) -> bool:
         """A tiny trial gives the cost of starting. It has low ids, in case the script uses ids as
@@ -135,7 +237,7 @@ class Planner:
                 if first.outcome == "out_of_memory" and (lower := self._low_ids(plain, share)):
                     first = self._try(lower, self._budget or _FIRST_TRIAL_SECONDS)
             whole = first.shape.ratings == self._table.ratings
-            if first.outcome != "failed" or first.error == IGNORES_SAMPLE or whole:
+            if first.outcome != "failed" or first.is_final or whole:
                 break
         return first.outcome == "done"
 
@@ -163,8 +265,7 @@ class Planner:
         killed = [trial for trial in self._trials if trial.outcome != "done"]
         if len(killed) + len(self._failures) > _MOST_SETBACKS:
             return False
-        memory = Fit(READINGS[MEMORY], self._table, self._trials)
-        time = Fit(READINGS[TIME], self._table, self._trials, memory)
+        spent, time, memory = self._fits()
         by_id = any(term.by_id for term in (time.terms if killed else time.law + memory.law))
         if by_id and not self._candidates.limits_ids:
             seed = self._runner.workload.trials.seed
@@ -174,8 +275,8 @@ class Planner:
         for trial in killed:
             self._candidates.close_beyond(trial.shape)
 
-        failed_seconds = sum(trial.wall_seconds for trial in self._failures)
-        slot = next_slot(self._runner, time, memory, self._trials, failed_seconds)
+        failed_seconds = sum(each.wall_seconds * each.run_share for each in self._failures)
+        slot = next_slot(self._runner, time, spent, memory, self._trials, failed_seconds)
         sample = (self._choose(slot) or self._venture(slot)) if slot else None
         if not (slot and sample):
             return False

@@ -8,8 +8,10 @@ from whitebox_daemon.methods.script.laws.after_growth import estimate_after_grow
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.lower_bounds import least_used
 from whitebox_daemon.methods.script.laws.readings import READINGS, Readings
-from whitebox_daemon.methods.script.laws.terms import sizes_of
-from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.methods.script.reason import naming_gapped_ids, reason_of
+from whitebox_daemon.methods.script.rehearsal import rehearsed, with_early_stop
+from whitebox_daemon.methods.script.step_costs import predict_steps
+from whitebox_daemon.values.cost import Cost, Estimate, Step
 from whitebox_daemon.values.resources import CPU, LIMITED, MEMORY, TIME, Resource
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Trial
@@ -19,8 +21,6 @@ _FEWEST_TRIALS = 3
 """Fewer finished trials show no law."""
 # Nothing can train on this many ratings at no cost that a trial would notice.
 _NOTICEABLE_RATINGS = 200_000
-# Ids that run this many times past their count are mostly gaps.
-_GAPPED = 4
 
 
 @functools.lru_cache(maxsize=128)
@@ -37,8 +37,21 @@ def _fits(table: Shape, trials: tuple[Trial, ...]) -> dict[Resource, Fit]:
 def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     table, repeats = evidence.table_shape, workload.fits
     trials = tuple(trial for trial in evidence.trials if trial.outcome != "failed")
+    done = [trial for trial in trials if trial.outcome == "done"]
+    largest = max(done, key=lambda trial: (trial.shape.ratings, trial.peak_bytes), default=None)
+    whole = (
+        replace(largest, shape=table)
+        if largest and largest.shape.ratings == table.ratings
+        else None
+    )
+    if whole:
+        trials = tuple(done)
     fits = _fits(table, trials)
-    doubt = evidence.error or _too_little(table, trials, fits, shape)
+    doubt = (
+        evidence.error
+        or _unlike(table, shape)
+        or (None if whole else _too_little(table, trials, fits))
+    )
     shape = _with_old_ids(shape, table)
 
     estimates: dict[Resource, Estimate | None] = {}
@@ -47,19 +60,30 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
         fit, times = fits.get(resource), 1 if readings.is_peak else repeats
         estimate = None
         if fit and fit.explains_kills and not doubt:
-            estimate = estimate_after_growth(fit, table, shape).scaled(times)
+            estimate = (
+                rehearsed(resource, whole, fit, shape)
+                if whole
+                else _by_law(fit, largest, table, shape)
+            )
+            estimate = estimate.scaled(times)
         estimates[resource] = estimate
         if resource in LIMITED:
             least[resource] = _least(readings, fit, trials, shape, estimate) * times
     if not estimates[TIME]:
         estimates[CPU] = None
-    reason = doubt or (
-        f"The script's memory {_clause(fits[MEMORY], shape, MEMORY, 1)}, and its time "
-        f"{_clause(fits[TIME], shape, TIME, repeats)}."
-    )
+    steps: tuple[Step, ...] = ()
+    if largest and any(estimates.values()):
+        steps = predict_steps(trials, whole or largest, table, shape, estimates)
+    reason = doubt or reason_of(fits, shape, repeats, whole or largest, steps, bool(whole))
     if not estimates[MEMORY]:
-        reason = _naming_gapped_ids(reason, trials, shape)
-    return Cost(reason, estimates, least=least)
+        reason = naming_gapped_ids(reason, trials, shape)
+    may_stop = largest and largest.cuts and largest.cuts.optional_seconds
+    return Cost(reason, estimates, least=least, steps=steps, ceilings=(TIME,) if may_stop else ())
+
+
+def _by_law(fit: Fit, largest: Trial | None, table: Shape, shape: Shape) -> Estimate:
+    estimate = estimate_after_growth(fit, table, shape)
+    return with_early_stop(estimate, largest) if largest and not fit.readings.is_peak else estimate
 
 
 def _with_old_ids(shape: Shape, table: Shape) -> Shape:
@@ -87,12 +111,12 @@ def _least(
     return by_kills if estimate else max(by_kills, fit.estimate(shape).low)
 
 
-def _too_little(
-    table: Shape, trials: Sequence[Trial], fits: dict[Resource, Fit], shape: Shape
-) -> str | None:
+def _unlike(table: Shape, shape: Shape) -> str | None:
+    return None if shape.has_ids_like(table) else "The table's ids are no longer like the trials'."
+
+
+def _too_little(table: Shape, trials: Sequence[Trial], fits: dict[Resource, Fit]) -> str | None:
     stops = [trial for trial in trials if trial.outcome != "done"]
-    if not shape.has_ids_like(table):
-        return "The table's ids are no longer like the trials'."
     if fits and any(fit.law for fit in fits.values()):
         return None
     ratings = [trial.shape.ratings for trial in trials if trial.outcome == "done"]
@@ -107,28 +131,3 @@ def _too_little(
         f"The script cost the same on {min(ratings):,} ratings as on {max(ratings):,}, "
         f"so it may ignore its sample; if it doesn't, {advice}."
     )
-
-
-def _naming_gapped_ids(reason: str, trials: Sequence[Trial], shape: Shape) -> str:
-    """Only the size of the largest id is given, since the id itself is a value of the table."""
-    sides = [
-        (shape.largest_user_id or 0, shape.users, "user"),
-        (shape.largest_item_id or 0, shape.items, "item"),
-    ]
-    gapped = [side for side in sides if side[0] > _GAPPED * side[1]]
-    if not gapped or all(trial.outcome != "out_of_memory" for trial in trials):
-        return reason
-    largest, count, side = max(gapped)
-    return (
-        f"{reason.rstrip('.')}; the largest {side} id is about {float(f'{largest:.2g}'):,.0f} for "
-        f"{count:,} {side}s, so if the script uses ids as indices, renumber them."
-    )
-
-
-def _clause(fit: Fit, shape: Shape, resource: Resource, times: int) -> str:
-    if not fit.explains_kills:
-        return "is unknown, since a trial that was stopped had cost more than any law foresaw"
-    parts = fit.coefficients * fit.shares(sizes_of([shape]))[0]
-    if parts.max() <= fit.constant:
-        return f"is mostly the same on any table ({resource.spell(fit.constant * times)})"
-    return f"follows {fit.terms[int(parts.argmax())].name} ({resource.spell(parts.max() * times)})"

@@ -65,6 +65,8 @@ _MEMORY = Readings(
     slack=4 << 20,
     is_peak=True,
 )
+SPENT = _time(lambda trial: trial.surely_used(TIME))
+"""What a trial itself takes, without the time that it skips."""
 READINGS = {
     TIME: _time(lambda trial: trial.used_alone(TIME)),
     CPU: _time(lambda trial: trial.cpu_seconds),

@@ -1,0 +1,74 @@
+"""Puts the probe on a job's path for a trial, and reads what it noted."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from whitebox_daemon import probe
+from whitebox_daemon.execution.environment import trial_environment
+from whitebox_daemon.probe import ledger
+
+_PACKAGE = "_whitebox_probe"
+_LARGEST_LEDGER_BYTES = 64 << 20
+_HOOK = """\
+import sys, time
+started = time.monotonic()
+if sys.version_info >= (3, 8) and sys.implementation.name == "cpython":
+    sys.path.insert(0, {library!r})
+    try:
+        from {package}.hooks import install
+        install({ledger!r}, {level!r}, {seconds!r}, started)
+    except Exception:
+        pass  # The job then runs whole.
+    sys.path.remove({library!r})
+"""
+_OWN_SITECUSTOMIZE = """
+# The job's Python may have a module of this name too.
+sys.path[:] = [each for each in sys.path if each != {folder!r}]
+ours = sys.modules.pop(__name__)
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules[__name__] = ours
+"""
+
+
+class Probe:
+    """Made by `open_probe`. Nothing of it is installed: the job finds it through PYTHONPATH."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._ledger, self._hook = folder, folder / "ledger", folder / "hook"
+        # Under this name, its frames count as a library's in a traceback.
+        self._library = folder / "site-packages"
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(Path(probe.__file__).parent, self._library / _PACKAGE, ignore=ignored)
+        self._hook.mkdir()
+
+    def prepare(self, env: Mapping[str, str], level: int, measure_seconds: float) -> dict[str, str]:
+        """For one run. Returns what to add to the workload's environment."""
+        self._ledger.write_bytes(b"")
+        source = (_HOOK + _OWN_SITECUSTOMIZE).format(
+            library=str(self._library),
+            package=_PACKAGE,
+            ledger=str(self._ledger),
+            level=level,
+            seconds=measure_seconds,
+            folder=str(self._hook),
+        )
+        shutil.rmtree(self._hook / "__pycache__", ignore_errors=True)
+        (self._hook / "sitecustomize.py").write_text(source)
+        paths = [str(self._hook), trial_environment(env).get("PYTHONPATH")]
+        return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+    def read(self) -> tuple[list[ledger.Cut], list[ledger.StepReading]]:
+        with self._ledger.open("rb") as file:
+            return ledger.decode(file.read(_LARGEST_LEDGER_BYTES))
+
+
+@contextlib.contextmanager
+def open_probe(scratch: Path) -> Iterator[Probe]:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        yield Probe(Path(folder).resolve())
