@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.monitoring import other_python
 from tests.support.probed import probed
 from whitebox_daemon.probe import ledger
 

@@ -102,3 +102,8 @@ def routed(receiver, name, status):
     return [
         each for each in alerts if (each["labels"]["alertname"], each["status"]) == (name, status)
     ]
+
+
+def other_python(version):
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    return program(*map(str, pyenv.glob(f"versions/{version}.*/bin/python")), f"python{version}")

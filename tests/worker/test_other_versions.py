@@ -2,13 +2,12 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from benchmarks.timed import timed_retrain
 from tests.support.estimates import estimate, run_estimate, saved
-from tests.support.monitoring import program
+from tests.support.monitoring import other_python
 from whitebox_daemon import worker
 from whitebox_daemon.generated import generate_ratings
 
@@ -152,8 +151,7 @@ for module in pkgutil.walk_packages(package.__path__, "ours."):
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.15"])
 def test_the_worker_runs_under_other_pythons(tmp_path, monkeypatch, version):
     """With a stand-in for Surprise, since the libraries have no builds for some of these."""
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    python = program(*map(str, pyenv.glob(f"versions/{version}.*/bin/python")), f"python{version}")
+    python = other_python(version)
     subprocess.run([python, "-IBc", IMPORT_ALL, *worker.__path__], check=True)
     (tmp_path / "surprise.py").write_text(PLAIN_SURPRISE)
     subprocess.run([python, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)

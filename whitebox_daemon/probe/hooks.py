@@ -18,7 +18,7 @@ from .ledger import NO_CUTS, Ledger
 from .libraries import PATCHES
 from .loops import Loops
 from .own_code import is_own
-from .rewriting import LOOPS, rewritten
+from .rewriting import LOOPS, MARK, rewritten
 from .steps import StepWatcher
 
 
@@ -27,10 +27,11 @@ def install(path: str, level: int, measure_seconds: float, started: float) -> No
     if hasattr(builtins, LOOPS):
         return
     ledger = Ledger(path, level, measure_seconds)
-    setattr(builtins, LOOPS, Loops(ledger))
+    watcher = StepWatcher(ledger)
+    vars(builtins).update({LOOPS: Loops(ledger), MARK: watcher.mark})
     # A pool's workers run the steps that their parent waits at.
-    if sys.argv[:1] != ["-c"] or "--multiprocessing-fork" not in sys.argv:
-        StepWatcher(ledger).start()
+    if "--multiprocessing-fork" not in sys.argv:
+        watcher.start()
     if level != NO_CUTS:
         _Compiler(ledger).install()
         sys.meta_path.insert(0, _LibraryFinder(ledger))

@@ -10,6 +10,8 @@ from . import loop_kinds as kinds
 
 LOOPS = "__whitebox__"
 """The name under which every module finds the `Loops`."""
+MARK = "__whitebox_mark__"
+"""The same for `StepWatcher.mark`."""
 
 _WRAPPERS = ("enumerate", "tqdm", "track")
 _COMPILERS = ("jit", "vectorize", "script", "compile", "function", "kernel", "stencil", "cfunc")
@@ -24,7 +26,23 @@ def rewritten(tree: ast.Module, file: str) -> ast.Module:
         for argument in node.args[:1]
     }
     _Rewriter(file, tree, compiled).generic_visit(tree)
+    tree.body = _marked(tree.body)
     return ast.fix_missing_locations(tree)
+
+
+def _marked(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Only where code is likely to run once: outside loops, in a module or its `main`."""
+    marked = []
+    for statement in body:
+        marked.append(statement)
+        if isinstance(statement, (ast.Assign, ast.AugAssign)):
+            mark = ast.Expr(ast.Call(ast.Name(MARK, ast.Load()), [], []))
+            marked.append(ast.copy_location(mark, statement))
+        elif isinstance(statement, (ast.If, ast.With, ast.Try)) or (
+            isinstance(statement, ast.FunctionDef) and statement.name == "main"
+        ):
+            statement.body = _marked(statement.body)
+    return marked
 
 
 def _compiles(decorator: ast.expr) -> bool:

@@ -15,6 +15,8 @@ from .ledger import Ledger, StepReading
 from .own_code import own_place
 
 _PERIOD_SECONDS = 0.01
+_MARK_SECONDS = 0.001
+"""A quicker statement is not worth a reading."""
 _WRITE_SECONDS = 0.2
 """A job that is killed loses at most this much of its steps."""
 
@@ -36,6 +38,13 @@ class StepWatcher:
         _thread.start_new_thread(self._watch, ())
         atexit.register(self._finish)
 
+    def mark(self) -> None:
+        """Called after a statement, since the thread can't look while compiled code runs."""
+        is_main = (os.getpid(), _thread.get_ident()) == (self._process, self._main)
+        if is_main and time.monotonic() - self._time > _MARK_SECONDS:
+            with contextlib.suppress(OSError):
+                self._read(own_place(sys._getframe()))
+
     def _watch(self) -> None:
         written = time.monotonic()
         while True:
@@ -55,17 +64,19 @@ class StepWatcher:
 
     def _read(self, place: tuple[str, int]) -> None:
         now, peak = time.monotonic(), _peak_bytes()
-        resident, added = resident_bytes(), peak - self._peak
+        seconds, added = now - self._time, peak - self._peak
+        # Before the next call, which lets the other thread in.
+        self._time, self._peak = now, peak
+        resident = resident_bytes()
         if place[0]:
             step = self._steps.get(place) or StepReading(self._process, now, 0, 0, 0, *place[::-1])
             self._steps[place] = step._replace(
-                seconds=step.seconds + now - self._time,
+                seconds=step.seconds + seconds,
                 peak_bytes=max(step.peak_bytes, peak if added else resident),
                 added_bytes=step.added_bytes + added,
             )
             self._unwritten.add(place)
             self._place = place
-        self._time, self._peak = now, peak
 
     def _write(self) -> None:
         places, self._unwritten = self._unwritten, set()

@@ -1,5 +1,6 @@
 """The planner and the forecast together, on known laws in simulated time."""
 
+import dataclasses
 import statistics
 
 import pytest
@@ -7,8 +8,9 @@ import pytest
 from tests.support.scripts import GIB, MIB, sampled, simulated_round
 from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.generated import generate_ratings
+from whitebox_daemon.methods import predict
 from whitebox_daemon.values.resources import MEMORY, TIME
-from whitebox_daemon.values.workload import TrialLimits
+from whitebox_daemon.values.workload import Script, TrialLimits, Workload
 
 START_SECONDS, START_BYTES = 0.4, 80 * MIB
 LAWS = {
@@ -91,7 +93,11 @@ def test_a_kill_that_no_law_foresees_is_only_a_lower_bound(table):
     assert judge(cost, {MEMORY: 16 * GIB}) != "fits"
 
 
-def test_a_script_that_costs_the_same_on_any_sample_is_unknown(table):
-    _, cost = simulated_round(*table, lambda shape: 2, lambda shape: GIB, noise=0.01)
+def test_a_script_that_costs_the_same_on_any_sample_is_unknown_until_it_has_run_whole(table):
+    evidence, cost = simulated_round(*table, lambda shape: 2, lambda shape: GIB, noise=0.01)
+    assert cost.of(MEMORY).expected == pytest.approx(GIB, rel=0.01)
+    samples = tuple(each for each in evidence.trials if each.shape.ratings < table[0].ratings)
+    workload = Workload("own", "ratings", script=Script(("train", "{ratings}")))
+    cost = predict(workload, table[0], dataclasses.replace(evidence, trials=samples))
     assert "may ignore its sample" in cost.reason
     assert judge(cost, {TIME: 60, MEMORY: 4 * GIB}) == "unknown"

@@ -55,7 +55,8 @@ def test_a_dense_frame_is_put_down_to_users_x_items(tmp_path):
     table = saved(tmp_path, generate_ratings(162_541, 59_047, 700_000))
     source = READING + "frame = b'1' * (8 * len(users) * len(items))"
     evidence, cost = tried(source, table, trials=dataclasses.replace(LIMITS, budget_seconds=None))
-    assert "memory follows users x items" in cost.reason
+    assert "grows with users x items" in cost.reason
+    assert cost.reason.startswith("train.py:5, frame = '***' * ")
     assert cost.of(MEMORY).expected == pytest.approx(71.5 * GIB, rel=0.1)
     assert cost.of(MEMORY).high >= 71.5 * GIB
     assert judge(cost, {MEMORY: 64 * GIB}) == "over"
@@ -67,8 +68,9 @@ def test_scoring_every_pair_is_found_behind_a_training_that_fits(tmp_path):
     table = saved(tmp_path, generate_ratings(134_632, 4629, 600_000))
     source = READING + "scores = [(user, item, 3.5) for user in users for item in items]"
     _, cost = tried(source, table, trials=dataclasses.replace(LIMITS, budget_seconds=None))
+    assert cost.reason.startswith("train.py:5, scores = ")
     pair_bytes = -(-sys.getsizeof((1, 2, 3)) // 16) * 16 + 8  # Objects take multiples of 16.
-    assert "memory follows users x items" in cost.reason
+    assert "grows with users x items" in cost.reason
     assert cost.of(MEMORY).expected == pytest.approx(134_632 * 4629 * pair_bytes, rel=0.1)
 
 
