@@ -56,10 +56,8 @@ def test_another_parameter_or_count_of_fits(ask):
     assert fit_seconds(ask("--fits", "3")) == pytest.approx(3 * now, rel=0.01)
 
 
-@pytest.mark.parametrize(
-    ("outcome", "verdicts"), [("out_of_memory", ["over"]), ("succeeded", ["at_risk", "over"])]
-)
-def test_a_recorded_run_still_counts_with_another_count_of_fits(tmp_path, outcome, verdicts):
+@pytest.mark.parametrize("outcome", ["out_of_memory", "succeeded"])
+def test_a_recorded_run_still_counts_with_another_count_of_fits(tmp_path, outcome):
     """The trials need about 120 MiB of the 4 GiB quota, so only the recorded run can break it."""
     site = Site(tmp_path)
     site.once()
@@ -71,10 +69,10 @@ def test_a_recorded_run_still_counts_with_another_count_of_fits(tmp_path, outcom
 
     assert verdict("3") == "fits"
     site.record("--outcome", outcome, "--memory", "5GiB")
-    assert verdict("3") in verdicts
+    assert verdict("3") == "over"
     site.change(fits=3)
     site.once()
-    assert site.verdict() in verdicts and verdict("2") in verdicts
+    assert site.verdict() == verdict("2") == "over"
 
 
 def test_another_size(ask):

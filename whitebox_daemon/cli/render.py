@@ -90,6 +90,10 @@ def forecast_text(name: str, forecast: Forecast) -> str:
     ]
     if phases:
         lines.append(f"  phases   {' > '.join(phases)}")
+    for step in cost.steps:
+        amounts = [expected_text(resource, step.of(resource)) for resource in LIMITED]
+        figures = "".join(f"{amount:<10}" for amount in amounts)
+        lines.append(f"  step     {figures} {step.name}  {step.text}")
     lines.append(f"  why      {forecast.reason}")
     for breach in forecast.breaches:
         latest = _day(breach.latest_seconds) if breach.latest_seconds else "never"

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from whitebox_daemon.cli.common_options import (
     add_configured_workload,
 )
-from whitebox_daemon.cli.faults import fault_text
 from whitebox_daemon.cli.past_shapes import with_count
 from whitebox_daemon.cli.real_runs import summary, unmeasured_run
 from whitebox_daemon.config import load
@@ -18,7 +17,7 @@ from whitebox_daemon.execution.obstacles import announce_retrain
 from whitebox_daemon.execution.real_retrain import run_measured
 from whitebox_daemon.history.commands import record_real_run
 from whitebox_daemon.history.database import make_state_dir
-from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.errors import WhiteboxError, fault_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,10 @@
 import logging
 import os
 import sys
+import traceback
+from typing import Any
+
+from whitebox_daemon.values.errors import fault_text
 
 _PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
 """Syslog priorities. Any other level is 3, an error."""
@@ -15,6 +19,9 @@ class _Formatter(logging.Formatter):
         if _is_journal():
             return f"<{_PRIORITIES.get(record.levelno, 3)}>{text}"
         return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {record.levelname:<7} {text}"
+
+    def formatException(self, ei: Any) -> str:
+        return "".join(traceback.format_tb(ei[2])) + fault_text(ei[1])
 
 
 def _is_journal() -> bool:

@@ -70,7 +70,7 @@ class _Compiler:
         except (SyntaxError, ValueError, TypeError, RecursionError):
             return None
         finally:
-            self._ledger.charge(start, start - time.monotonic(), ("", 0), NO_CUTS)
+            self._ledger.charge(start, start - time.monotonic(), (file, 0), NO_CUTS)
 
     def _main_script(self, path: str) -> Any:
         """Python offers the main script to the path hooks, in case it is an archive."""

@@ -30,7 +30,7 @@ class StepWatcher:
         self._ledger, self._process, self._main = ledger, os.getpid(), _thread.get_ident()
         self._steps: dict[tuple[str, int], StepReading] = {}
         self._unwritten: set[tuple[str, int]] = set()
-        self._place = ("", 0)
+        self._place, self._lock = ("", 0), _thread.allocate_lock()
         self._time, self._peak = time.monotonic(), _peak_bytes()
 
     def start(self) -> None:
@@ -42,14 +42,14 @@ class StepWatcher:
         """Called after a statement, since the thread can't look while compiled code runs."""
         is_main = (os.getpid(), _thread.get_ident()) == (self._process, self._main)
         if is_main and time.monotonic() - self._time > _MARK_SECONDS:
-            with contextlib.suppress(OSError):
+            with self._lock, contextlib.suppress(OSError):
                 self._read(own_place(sys._getframe()))
 
     def _watch(self) -> None:
         written = time.monotonic()
         while True:
             time.sleep(_PERIOD_SECONDS)
-            with contextlib.suppress(OSError):
+            with self._lock, contextlib.suppress(OSError):
                 self._read(self._running())
                 if self._time - written > _WRITE_SECONDS:
                     written = self._time
@@ -65,9 +65,9 @@ class StepWatcher:
     def _read(self, place: tuple[str, int]) -> None:
         now, peak = time.monotonic(), _peak_bytes()
         seconds, added = now - self._time, peak - self._peak
-        # Before the next call, which lets the other thread in.
         self._time, self._peak = now, peak
-        resident = resident_bytes()
+        # The job runs on while this is read, and may already be at its next statement.
+        resident = min(resident_bytes(), peak)
         if place[0]:
             step = self._steps.get(place) or StepReading(self._process, now, 0, 0, 0, *place[::-1])
             self._steps[place] = step._replace(
@@ -81,11 +81,11 @@ class StepWatcher:
     def _write(self) -> None:
         places, self._unwritten = self._unwritten, set()
         if places:
-            self._ledger.write([self._steps[place] for place in list(places)])
+            self._ledger.write([self._steps[place] for place in places])
 
     def _finish(self) -> None:
         if os.getpid() == self._process:
-            with contextlib.suppress(OSError):
+            with self._lock, contextlib.suppress(OSError):
                 if _peak_bytes() > self._peak:
                     self._read(self._place)
                 self._write()

@@ -71,7 +71,7 @@ def tried(top, source, path="data/ratings.csv", *, whole=False, first_night=Fals
         launcher = Launcher(Runner(workload, table.scan(), sampler, scratch, predict), sandbox)
         sample = launcher.whole_table() if whole else sampler.draw(SampleSpec(0.3, native=True))
         before, runs = contents(top), 1
-        while (attempt := launcher.attempt(sample, 120, {}, None)).try_again:
+        while (attempt := launcher.attempt(sample, 120, {}, None, {})).try_again:
             runs += 1
     assert contents(top) == before
     return attempt, sample.shape.ratings, runs

@@ -14,7 +14,7 @@ from typing import Self
 # A larger file is data, or a compiled program.
 _LARGEST_BYTES = 2 << 20
 _LONGEST_TEXT = 90
-_LIBRARY_FOLDER = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python[\d.]+t?)/")
+LIBRARY_FOLDER = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python[\d.]+t?)/")
 # What `%` and `str.format` fill in.
 _BLANK = re.compile(r"%[-\d.]*[a-z]|\{[^{}]*\}")
 
@@ -39,11 +39,11 @@ class SourceFile:
 
     @property
     def is_library(self) -> bool:
-        return bool(_LIBRARY_FOLDER.match(str(self.path)))
+        return bool(LIBRARY_FOLDER.match(str(self.path)))
 
     def name_from(self, folder: Path) -> str:
         if self.is_library:
-            return _LIBRARY_FOLDER.sub("", str(self.path))
+            return LIBRARY_FOLDER.sub("", str(self.path))
         inside = self.path.is_relative_to(folder)
         return str(self.path.relative_to(folder)) if inside else self.path.name
 

@@ -275,6 +275,8 @@ class Sandbox:
                 layer = copies.layer if copies else None
                 words += layout.overlay(folder, layer, in_memory and folder not in beside)
                 covered.append(folder)
+        for folder, added in view.additions.items():
+            words += ["--overlay-src", folder, "--overlay-src", added, "--tmp-overlay", folder]
         for secrets in _existing([os.environ.get("CREDENTIALS_DIRECTORY") or "/"]):
             words += ["--tmpfs", secrets, "--remount-ro", secrets]
         if sample:

@@ -16,6 +16,8 @@ class View:
     stand_ins: Mapping[Path, Path] = field(default_factory=dict)
     """For a real file, the one of ours that takes its place. The trial may change ours."""
     hidden: Collection[Path] = ()
+    additions: Mapping[Path, Path] = field(default_factory=dict)
+    """For a real folder, one of ours whose files the trial also finds there."""
 
     @property
     def folders(self) -> set[Path]:

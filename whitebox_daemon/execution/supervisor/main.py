@@ -127,6 +127,7 @@ def main(line: int, meter: int) -> None:
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     with open(line, "rb", closefd=False) as request:
         command, env, folder, oversight = marshal.load(request)
     watch = None

@@ -62,6 +62,9 @@ class CorrectedModel:
             if (modelled := cost.of(resource)) and (real := run.used.get(resource)):
                 if run.scope.definition == self._definition:
                     first_hand.append(Observation.of(modelled, real, run.modelled.get(resource)))
+                elif (run.params or {}) == self.workload.params:
+                    # Only the number of fits differs, and each of those is the same work.
+                    first_hand.append(Observation(modelled, real))
                 else:
                     second_hand.append(Observation(modelled, real))
         runs = first_hand or (second_hand if refute_model(second_hand) else [])

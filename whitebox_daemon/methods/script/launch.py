@@ -103,7 +103,12 @@ class Launcher:
         return self.runner.sampler.draw(spec)
 
     def attempt(
-        self, sample: Sample, seconds: float, env: Mapping[str, str], shared: Path | None
+        self,
+        sample: Sample,
+        seconds: float,
+        env: Mapping[str, str],
+        shared: Path | None,
+        additions: Mapping[Path, Path],
     ) -> Attempt:
         """`env` goes on top of the workload's. What the job writes in `shared` is kept.
 
@@ -111,7 +116,9 @@ class Launcher:
         """
         stand_ins = self._stand_ins_for(sample)
         view = stand_ins.view(sample) if stand_ins else View()
-        view = dataclasses.replace(view, hidden={*view.hidden, *self._caches.hidden})
+        view = dataclasses.replace(
+            view, hidden={*view.hidden, *self._caches.hidden}, additions=additions
+        )
         # What the job finds at each path of its table, and which of those we can see it read.
         parts = _real_parts(self._table if stand_ins else sample.path) - set(view.hidden)
         watched = view.stand_ins if stand_ins else {part: part for part in parts}

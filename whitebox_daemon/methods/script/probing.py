@@ -2,17 +2,21 @@
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from whitebox_daemon import probe
 from whitebox_daemon.execution.environment import trial_environment
+from whitebox_daemon.execution.failures.source_file import LIBRARY_FOLDER
 from whitebox_daemon.probe import ledger
 
 _PACKAGE = "_whitebox_probe"
 _LARGEST_LEDGER_BYTES = 64 << 20
+_SITE = re.compile(r".*?/(?:site|dist)-packages(?=/|$)")
+_PATH_FILE = "import sys; exec(open({start!r}).read(), {{}})\n"
 _HOOK = """\
 import sys, time
 started = time.monotonic()
@@ -46,22 +50,40 @@ class Probe:
         ignored = shutil.ignore_patterns("__pycache__")
         shutil.copytree(Path(probe.__file__).parent, self._library / _PACKAGE, ignore=ignored)
         self._hook.mkdir()
+        self._layer, self._start = folder / "layer", folder / "start.py"
+        self._layer.mkdir()
+        (self._layer / "whitebox.pth").write_text(_PATH_FILE.format(start=str(self._start)))
+        self.additions: dict[Path, Path] = {}
+        """Folders of libraries in which the trial, and nothing else, also finds our .pth file."""
 
     def prepare(self, env: Mapping[str, str], level: int, measure_seconds: float) -> dict[str, str]:
         """For one run. Returns what to add to the workload's environment."""
         self._ledger.write_bytes(b"")
-        source = (_HOOK + _OWN_SITECUSTOMIZE).format(
+        source = _HOOK.format(
             library=str(self._library),
             package=_PACKAGE,
             ledger=str(self._ledger),
             level=level,
             seconds=measure_seconds,
-            folder=str(self._hook),
         )
+        self._start.write_text(source)
+        source += _OWN_SITECUSTOMIZE.format(folder=str(self._hook))
         shutil.rmtree(self._hook / "__pycache__", ignore_errors=True)
         (self._hook / "sitecustomize.py").write_text(source)
         paths = [str(self._hook), trial_environment(env).get("PYTHONPATH")]
         return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+    def reach_further(self, read: Collection[str], cuts: Sequence[ledger.Cut]) -> None:
+        """Code that ran without the probe shows a launcher that sets PYTHONPATH itself."""
+        probed = {Path(cut.file).name for cut in cuts}
+        code = (
+            Path(path) for path in read if path.endswith(".py") and not LIBRARY_FOLDER.match(path)
+        )
+        if any(each.name not in probed and self.folder not in each.parents for each in code):
+            folders = {Path(found[0]).resolve() for path in read if (found := _SITE.match(path))}
+            for folder in folders - {self._library}:
+                if folder.is_dir():
+                    self.additions[folder] = self._layer
 
     def read(self) -> tuple[list[ledger.Cut], list[ledger.StepReading]]:
         with self._ledger.open("rb") as file:

@@ -61,7 +61,11 @@ class ScriptTrials:
             env = probe.prepare(runner.workload.env, level, measure_seconds) if probe else {}
             started, busy, throttled = time.time(), _busy_seconds(), limit.throttled_seconds()
             finished, refusal, try_again = self._launcher.attempt(
-                sample, seconds, env, probe.folder if probe else None
+                sample,
+                seconds,
+                env,
+                probe.folder if probe else None,
+                probe.additions if probe and level != NO_CUTS else {},
             )
             if not try_again:
                 break
@@ -71,6 +75,8 @@ class ScriptTrials:
             finished, _busy_seconds() - busy, limit.throttled_seconds() - throttled
         )
         cuts, readings = probe.read() if probe else ([], [])
+        if probe and level != NO_CUTS:
+            probe.reach_further(finished.seen.read, cuts)
         whole, summary = _with_skipped(run, cuts, finished.outcome == "done")
         peak_bytes = finished.peak_bytes + max((cut.unseen_bytes for cut in cuts), default=0)
         skipped = summary.skipped_seconds if summary else 0.0
