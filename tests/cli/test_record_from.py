@@ -2,6 +2,7 @@
 
 import json
 import time
+import urllib.request
 from datetime import UTC, datetime
 
 import pytest
@@ -27,6 +28,7 @@ SAVED = {
     "title": "Runs finished, by night\n\n" + CLEAN,
     "padded": CLEAN.replace(",", " , "),
     "grouped digits": CLEAN.replace("20000,1300", '"20,000",1300.0'),
+    "exponent": CLEAN.replace("20000", "2.0E+04"),
     "clock times": CLEAN.replace("12m30s", "0:12:30").replace("out_of_memory", "Out of memory"),
     "day first": CLEAN.replace("2025-03-01T", "01/03/2025 ").replace("2025-03-25T", "25/03/2025 "),
     "american": CLEAN.replace("2025-03-01T02:40", "3/1/25 2:40 AM").replace(
@@ -131,6 +133,15 @@ def test_a_run_keeps_the_table_that_it_was_on_though_no_daemon_counted_it(site):
     assert [run["table"]["users"] for run in listed(site)] == [400, 400]
 
 
+def test_a_jump_after_an_import_is_seen_on_a_table_without_timestamps(site):
+    ratings = site.ratings.drop(columns="timestamp")
+    ratings[:2000].to_csv(site.table, index=False)
+    site.record("--from", site.folder / "runs.csv")
+    ratings.to_csv(site.table, index=False)
+    site.once()
+    assert site.status()["verdict"] in ("at_risk", "over")
+
+
 def test_the_daemon_serves_such_a_workload_and_gives_its_runs_to_no_other(site):
     site.change("other", table="ratings", quota={"memory": "2GiB"})
     with site.daemon() as daemon:
@@ -138,6 +149,8 @@ def test_the_daemon_serves_such_a_workload_and_gives_its_runs_to_no_other(site):
         site.record("--from", site.folder / "runs.csv")
         daemon.wait_for_verdict("fits")
         assert daemon.has_verdict("unknown", "other")
+        with urllib.request.urlopen(daemon.url, timeout=60) as page:
+            assert "as its recorded runs give it" in page.read().decode()
     del site.config["workloads"]["nightly"]
     site.change("new", table="ratings")
     site.once()

@@ -29,6 +29,10 @@ class PastShapes:
     """By the ratings' timestamps."""
     today: Shape | None = None
 
+    @property
+    def earliest(self) -> Shape | None:
+        return self.watched[0].shape if self.watched else self.today
+
     def at(self, moment: float) -> Shape | None:
         watched, dated = _before(self.watched, moment), _before(self.dated, moment)
         if watched and dated and watched.timestamp_seconds >= self.dated[-1].timestamp_seconds:

@@ -66,7 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
         shapes = (watched_shapes if has_trials(workload) else counted_shapes)(
             config, workload.table
         )
-        real = _backdated(unmeasured, past, shapes.at(past.started_seconds))
+        shape = shapes.at(past.started_seconds) or (shapes.today and shapes.earliest)
+        real = _backdated(unmeasured, past, shape)
     else:
         real = with_count(config, workload, replace(unmeasured, outcome=outcome, used=used))
     record_real_run(config.state_dir, name, real)
@@ -80,16 +81,18 @@ def _import(config: Config, name: str, file: Path) -> str:
         unmeasured_run(config, name, time.time()),
         counted_shapes(config, workload.table),
     )
+    sizes = [shapes.with_counts(row.started_seconds, row.counts) for row in rows]
+    # Left without a shape, a run would get that of the first count, which may follow more growth.
     runs = [
-        _backdated(unmeasured, row, shapes.with_counts(row.started_seconds, row.counts))
-        for row in rows
+        _backdated(unmeasured, row, shape or shapes.earliest)
+        for row, shape in zip(rows, sizes, strict=True)
     ]
     added = import_real_runs(config.state_dir, name, runs)
     clauses = [f"recorded {name}: {added} {'run' if added == 1 else 'runs'}"]
     if skipped := len(runs) - added:
         too_old = f", or older than the {KEPT_RUNS} that are kept" * (len(runs) > KEPT_RUNS)
         clauses.append(f"skipped {skipped} as already recorded{too_old}")
-    if unsized := sum(run.shape is None for run in runs):
+    if unsized := sizes.count(None):
         clauses.append(
             f"the table's size at the time isn't known for {unsized}, "
             "which the columns ratings, users and items can give"

@@ -189,4 +189,6 @@ def _amount(name: str, text: str) -> float:
 def _count(name: str, text: str) -> int:
     if match := re.fullmatch(r"([1-9]\d{0,2}(?:[,.'_ ]\d{3}){1,4}|[1-9]\d{0,14})([.,]00?)?", text):
         return int(re.sub(r"\D", "", match[1]))
+    if re.fullmatch(r"[1-9](\.\d+)?[eE]\+?(0?\d|1[0-4])", text):
+        return round(float(text))
     raise WhiteboxError(f"{name}: {text!r} is not a count; write it like 250000")
