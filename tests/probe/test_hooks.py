@@ -61,6 +61,18 @@ def test_a_function_that_numba_compiles_is_left_alone(tmp_path):
     assert probed(tmp_path, source).output == "10"
 
 
+def test_an_installed_framework_has_its_epochs_cut_and_no_other_loop(tmp_path, monkeypatch):
+    library = tmp_path / "site-packages"
+    library.mkdir()
+    loop = "import time\ndef fit(count):\n  for {} in range(count): time.sleep(0.03)"
+    (library / "trainer.py").write_text(loop.format("epoch_index"))
+    (library / "solver.py").write_text(loop.format("attempt"))
+    monkeypatch.setenv("PYTHONPATH", str(library))
+    result = probed(tmp_path, "import solver, trainer\nsolver.fit(20)\ntrainer.fit(1000)")
+    assert [cut.file for cut in result.cuts] == [str(library / "trainer.py")]
+    assert 25 < result.skipped < 45
+
+
 def test_the_jobs_own_sitecustomize_still_runs(tmp_path, monkeypatch):
     (tmp_path / "own").mkdir()
     (tmp_path / "own/sitecustomize.py").write_text("print('ours')")

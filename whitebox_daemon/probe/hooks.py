@@ -6,6 +6,7 @@ import ast
 import builtins
 import contextlib
 import os
+import re
 import runpy
 import sys
 import time
@@ -20,6 +21,8 @@ from .loops import Loops
 from .own_code import is_own
 from .rewriting import LOOPS, MARK, rewritten
 from .steps import StepWatcher
+
+_EPOCH_LOOP = re.compile(rb"^ *(for \w*epoch\w* in .*range|while [\w.]*epoch\w* <)", re.MULTILINE)
 
 
 def install(path: str, level: int, measure_seconds: float, started: float) -> None:
@@ -39,22 +42,36 @@ def install(path: str, level: int, measure_seconds: float, started: float) -> No
 
 
 class _Compiler:
-    """Compiles the job's own files with their loops rewritten, and caches none of them."""
+    """Rewrites the loops of the job's own files, and of library files that loop over epochs."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
     def install(self) -> None:
-        plain_code = SourceFileLoader.get_code
+        plain_code, plain_data = SourceFileLoader.get_code, SourceFileLoader.get_data
+        suspects = set()
+
+        def get_data(loader: SourceFileLoader, path: str) -> bytes:
+            """A library's bytecode is read anyway, and it holds the names of its variables."""
+            data = plain_data(loader, path)
+            if b"epoch" in data:
+                suspects.add(loader.path)
+            return data
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            own = is_own(loader.path) and self._compiled(loader.get_data(loader.path), loader.path)
-            return own or plain_code(loader, name)
+            file = loader.path
+            if is_own(file):
+                return self._compiled(plain_data(loader, file), file) or plain_code(loader, name)
+            code = plain_code(loader, name)
+            if file in suspects and _EPOCH_LOOP.search(source := plain_data(loader, file)):
+                return self._compiled(source, file) or code
+            return code
 
         def run_path_compile(source: Any, file: str, mode: str) -> Any:
             return (is_own(file) and self._compiled(source, file)) or compile(source, file, mode)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+        SourceFileLoader.get_data = get_data  # type: ignore[method-assign, assignment]
         # multiprocessing loads the main script this way in the processes that it spawns.
         vars(runpy)["compile"] = run_path_compile
         sys.path_hooks.append(self._main_script)

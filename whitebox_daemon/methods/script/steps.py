@@ -7,6 +7,7 @@ from pathlib import Path
 
 from whitebox_daemon.execution.failures.source_file import SourceFile
 from whitebox_daemon.probe.ledger import Cut, StepReading
+from whitebox_daemon.probe.own_code import is_own
 from whitebox_daemon.values.trial import TrialStep
 
 _MOST_STEPS = 12
@@ -26,7 +27,7 @@ def steps_of(
     steps: dict[str, TrialStep] = {}
 
     def add(file: str, line: int, seconds: float, peak: float = 0, added: float = 0) -> bool:
-        if not (file and (source := read(file))):
+        if not (file and is_own(file) and (source := read(file))):
             return False
         first_line, text = source.statement_at(line)
         where = f"{source.name_from(folder)}:{first_line}"
