@@ -49,13 +49,13 @@ workloads:
     #model: default                       # or paper-lr, paper-bayes
     #trials: {budget: 1m, memory_cap: 2GiB, seed: 0, upper_share: 0.4, accuracy_threshold: 0.1}
 
-  # Your own training script, which is run on samples in a sandbox.
-  # {ratings} stands for the sample's path.
+  # Your own training job, unedited. Its trials run in a sandbox, where it finds a sample at the
+  # table's path. If it takes that path as an argument, you may write "{ratings}" for it.
   #own-script:
     #table: ratings
-    #command: [/opt/reco/venv/bin/python, train.py, "{ratings}"]
+    #command: [/opt/reco/venv/bin/python, train.py]
     #folder: /opt/reco            # where it runs
-    #output_folders: [/srv/models]    # it may write there; in a trial, the writes are thrown away
+    #output_folders: [/mnt/models]    # network disks that it saves to; a trial's writes are thrown away
     #sandbox: true
     #quota: {memory: 8GiB}
 

@@ -9,6 +9,6 @@ state_dir: /var/lib/whitebox
 # workloads:
 #   nightly-svd:
 #     table: ratings
-#     command: [/srv/reco/venv/bin/python, /srv/reco/train.py, "{ratings}"]
+#     command: [/srv/reco/venv/bin/python, /srv/reco/train.py]
 #     folder: /srv/reco
 #     quota: {time: 30m, memory: 8GiB}

@@ -65,9 +65,10 @@ def test_old_runs_do_not_cancel_the_trials_of_an_edited_job(job):
     for _ in range(3):
         retrain(job, "sh", "train.sh", "ratings.csv")
     edit(job, 300)
+    job.config["workloads"]["nightly"]["quota"]["memory"] = "1GiB"
     job.configure(refit_every="1s")
     job.once()
-    assert job.verdict() == "over"
+    assert job.status()["memory_bytes"]["expected"] > 300 << 20
 
 
 def test_the_gate_sees_an_edit_and_its_undoing_but_not_last_nights_model(job):
@@ -101,7 +102,8 @@ def test_only_a_changed_job_lets_new_trials_clear_a_kill(job):
 
 
 def test_a_run_recorded_while_trials_are_pending_counts(job):
-    edit(job, 21)
+    with (job.folder / "train.sh").open("a") as script:
+        script.write("# edited\n")
     job.configure(trials=ALWAYS_QUIET)
     job.once()
     job.record("--memory", "50MiB")

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -29,6 +31,14 @@ def test_an_even_share_keeps_the_heavy_tail_better_than_a_random_one(table, samp
     (even, shapes), (random, _) = mean_error("even"), mean_error("random")
     assert all(abs(shape.users - 200) <= 3 for shape in shapes)
     assert even < random / 2 < 0.06
+
+
+def test_the_busiest_users_keep_all_their_ratings(sampler):
+    def degrees(spec):
+        return sorted(Counter(row[0] for row in sample_rows(sampler.draw(spec).path)[1]).values())
+
+    every = degrees(SampleSpec())
+    assert degrees(SampleSpec(0.1, choice="busiest")) == every[-round(len(every) / 10) :]
 
 
 @pytest.mark.parametrize("choice", ["even", "random"])

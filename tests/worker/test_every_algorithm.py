@@ -74,7 +74,7 @@ def test_the_defaults_pass_and_a_misspelling_does_not(algorithm):
         algorithms.check(algorithm.name, {"n_factros": 5})
 
 
-@pytest.mark.parametrize("name", algorithms.FAMILIES["surprise"]())
+@pytest.mark.parametrize("name", algorithms.of_family("surprise"))
 def test_the_options_are_surprises_own(name):
     signature = inspect.signature(getattr(surprise, name)).parameters.values()
     theirs = {each.name: each.default for each in signature if each.default not in ({}, each.empty)}

@@ -29,7 +29,8 @@ from whitebox_daemon.values.workload import Script, Workload
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(takes_command=True)
     parser.epilog = (
-        "For your own script, end with -- COMMAND..., where {ratings} is the input file."
+        "For your own script, end with -- COMMAND... It may find TABLE by itself, "
+        "or take its path as {ratings}."
     )
     add_table_arguments(parser)
     parser.add_argument("--algorithm", metavar="A", help="a built-in one, such as surprise.SVD")

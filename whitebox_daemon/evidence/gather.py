@@ -37,9 +37,10 @@ def gather_evidence(
     scope = trials_scope(workload)
     if not shape.ratings:
         return Evidence(scope, shape, (), error=NO_RATINGS, params=workload.params)
-    runner = Runner(workload, shape, sampler, scratch, predict, interrupted, progress)
     method = method_of(workload)
-    assert isinstance(method, TrialMethod)
+    if not isinstance(method, TrialMethod):
+        return Evidence(scope, shape, (), params=workload.params)
+    runner = Runner(workload, shape, sampler, scratch, predict, interrupted, progress)
     trials, files = method.run_trials(runner)
     evidence = Evidence(
         scope,

@@ -57,7 +57,7 @@ class Cost:
     """A sentence saying why `high` is no safe bound, and so can't give `fits`."""
     steps: tuple[Step, ...] = ()
     ceilings: tuple[Resource, ...] = ()
-    """Those whose expected cost is that of a job which doesn't stop early, though it may."""
+    """Those that an early stop or a filter may well bring below what is expected."""
 
     def of(self, resource: Resource) -> Estimate | None:
         return self.estimates.get(resource)

@@ -11,6 +11,8 @@ _WIDER_FACTOR = 1.2
 _NARROWER_FACTOR = 2
 _SPARE_BYTES = 4
 
+Choice = Literal["even", "random", "busiest"]
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -111,8 +113,10 @@ class SampleSpec:
     user_share: float = 1.0
     item_share: float = 1.0
     rating_share: float = 1.0
-    choice: Literal["even", "random"] = "even"
-    """`even` spreads any share evenly along the degree ranking, which keeps the heavy tail."""
+    choice: Choice = "even"
+    """`even` spreads any share evenly along the degree ranking, which keeps the heavy tail.
+    `busiest` takes the top of that ranking, which survives a minimum-count filter.
+    """
     seed: int = 0
     native: bool = False
     """Keep the table's own columns and format. Otherwise the sample has the

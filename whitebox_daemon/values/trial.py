@@ -78,6 +78,8 @@ class Trial:
     neighbors: NeighborStudy | None = None
     cuts: Cuts | None = None
     steps: tuple[TrialStep, ...] = ()
+    ran_on: Literal["sample", "busiest", "table"] = "sample"
+    """`busiest` is a sample of the busiest users and items, and `table` makes it a rehearsal."""
     is_final: bool = False
     """It failed for a reason that no other sample would mend."""
 

@@ -35,7 +35,7 @@ class TrialLimits:
 
 @dataclass(frozen=True)
 class Script:
-    """The user's own training command. `{ratings}` in it stands for the sample's path."""
+    """The user's own training command. It finds its table, or takes the path as `{ratings}`."""
 
     command: tuple[str, ...]
     sandbox: bool = True

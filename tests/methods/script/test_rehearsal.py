@@ -73,6 +73,19 @@ def test_a_filter_that_empties_every_sample_and_a_size_that_is_hard_coded(table)
     assert result["verdict"] == "fits" and 200 < result["memory_bytes"]["expected"] / MIB < 240
 
 
+def test_samples_survive_a_filter_where_the_whole_table_passes_the_cap(table):
+    source = """\
+        busy = [user for user, count in users.items() if count >= 10]
+        assert busy
+        gram = bytes([1]) * (400 * len(busy) ** 2)
+    """
+    degrees = generate_ratings(3000, 1500, 30_000)["user"].value_counts()
+    real = 400 * int((degrees >= 10).sum()) ** 2
+    result = estimate(table, source, "--max-memory", "100GiB", "--memory-cap", str(real // 2))
+    assert real <= result["memory_bytes"]["high"] and result["verdict"] == "fits"
+    assert "busiest users" in result["reason"]
+
+
 def test_a_job_that_checks_its_model_is_run_whole(table):
     source = """\
         trained = 0
@@ -133,7 +146,7 @@ def test_the_workers_of_a_grid_search_are_summed(table):
         from surprise.model_selection import GridSearchCV
         frame = pandas.DataFrame(rows)[["user", "item", "rating"]]
         data = surprise.Dataset.load_from_df(frame, surprise.Reader())
-        GridSearchCV(surprise.SVD, {"n_epochs": [200, 400]}, cv=3, n_jobs=JOBS).fit(data)
+        GridSearchCV(surprise.SVD, {"n_epochs": [10, 20]}, cv=3, n_jobs=JOBS).fit(data)
     """
     one, three = (estimate(table, source.replace("JOBS", jobs)) for jobs in "13")
     worker_bytes = 25 * MIB

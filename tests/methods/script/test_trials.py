@@ -83,7 +83,7 @@ def test_memory_follows_the_largest_raw_id(tmp_path, stride):
     _, cost = tried(source, saved(tmp_path, frame), trials=LIMITS)
     assert cost.of(MEMORY).expected == pytest.approx(2048 * 4000 * stride + 35 * MIB, rel=0.25)
     assert cost.of(MEMORY).high > 2048 * 4000 * stride
-    assert stride == 2 or "memory follows the largest item id" in cost.reason
+    assert stride == 2 or "grows with the largest item id" in cost.reason
 
 
 def test_trials_neither_publish_nor_post_and_see_the_tables_own_form(tmp_path):

@@ -60,7 +60,9 @@ class _Touched:
             if os.path.exists(path) and spared.isdisjoint((path, *path.parents))  # noqa: PTH110
         }
         libraries = {os.path.dirname(path) for path in seen.read if path not in self._real}  # noqa: PTH120
-        kept = {folder, *spared, *(Path(os.path.realpath(each)) for each in libraries)}
+        # A virtualenv may be reached through a link, whose own folders are needed too.
+        ways = {step for each in map(Path, libraries) for step in (each, *each.parents)}
+        kept = {folder, *spared, *(Path(os.path.realpath(each)) for each in ways)}
         self.found -= {step for path in kept for step in (path, *path.parents)}
 
     def _among(self, paths: set[str]) -> set[Path]:

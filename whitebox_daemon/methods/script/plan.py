@@ -65,7 +65,8 @@ class Planner:
         self._runner, self._run, self._table = runner, run, runner.shape
         self._whole_table = whole_table
         self._budget = runner.workload.trials.budget_seconds
-        self._candidates = Candidates(self._table, runner.workload.trials.seed, limit_ids=False)
+        self._seed = runner.workload.trials.seed
+        self._candidates = Candidates(self._table, self._seed, "even", limit_ids=False)
         self._trials: list[Trial] = []
         self._failures: list[Trial] = []
         self._timed_out: Sample | None = None
@@ -77,6 +78,8 @@ class Planner:
         goes_on = self._begin() and self._step()
         if self._may_rehearse() and self._rehearsal_is_cheap():
             self._rehearse()
+            if self._has_run_whole("out_of_memory") and self._samples_vanished():
+                goes_on = self._begin_with_busiest()
         while goes_on and not self._is_settled():
             goes_on = self._step()
         if self._may_rehearse() and self._rehearsal_is_needed():
@@ -144,6 +147,17 @@ class Planner:
         assert self._whole_table
         self._has_rehearsed = True
         self._try(self._whole_table(), self._seconds_left)
+
+    def _samples_vanished(self) -> bool:
+        """As in a minimum-count filter: the job failed on them, or they took no memory."""
+        peaks = [trial.peak_bytes for trial in self._trials if trial.outcome == "done"]
+        return not peaks or max(peaks) - min(peaks) < READINGS[MEMORY].slack
+
+    def _begin_with_busiest(self) -> bool:
+        self._trials = [trial for trial in self._trials if trial.outcome != "done"]
+        self._failures.clear()
+        self._candidates = Candidates(self._table, self._seed, "busiest", limit_ids=False)
+        return self._begin()
 
     def _tell_laws_apart(self) -> None:
         """One more sample, where much of the memory follows a law that growth will need."""
@@ -268,10 +282,15 @@ class Planner:
         spent, time, memory = self._fits()
         by_id = any(term.by_id for term in (time.terms if killed else time.law + memory.law))
         if by_id and not self._candidates.limits_ids:
-            seed = self._runner.workload.trials.seed
             done = [trial.shape for trial in self._trials if trial.outcome == "done"]
             coped_with = done if killed else []
-            self._candidates = Candidates(self._table, seed, limit_ids=True, coped_with=coped_with)
+            self._candidates = Candidates(
+                self._table,
+                self._seed,
+                self._candidates.choice,
+                limit_ids=True,
+                coped_with=coped_with,
+            )
         for trial in killed:
             self._candidates.close_beyond(trial.shape)
 

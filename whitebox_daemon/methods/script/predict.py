@@ -26,8 +26,8 @@ _NOTICEABLE_RATINGS = 200_000
 @functools.lru_cache(maxsize=128)
 def _fits(table: Shape, trials: tuple[Trial, ...]) -> dict[Resource, Fit]:
     """Empty when too few trials finished to show a law."""
-    ratings = [trial.shape.ratings for trial in trials if trial.outcome == "done"]
-    if len(ratings) < _FEWEST_TRIALS and table.ratings not in ratings:
+    done = [trial for trial in trials if trial.outcome == "done"]
+    if len(done) < _FEWEST_TRIALS and all(trial.ran_on != "table" for trial in done):
         return {}
     memory = Fit(READINGS[MEMORY], table, trials)
     others = (each for each in READINGS if each is not MEMORY)
@@ -39,11 +39,7 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     trials = tuple(trial for trial in evidence.trials if trial.outcome != "failed")
     done = [trial for trial in trials if trial.outcome == "done"]
     largest = max(done, key=lambda trial: (trial.shape.ratings, trial.peak_bytes), default=None)
-    whole = (
-        replace(largest, shape=table)
-        if largest and largest.shape.ratings == table.ratings
-        else None
-    )
+    whole = replace(largest, shape=table) if largest and largest.ran_on == "table" else None
     if whole:
         trials = tuple(done)
     fits = _fits(table, trials)
@@ -74,15 +70,24 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     steps: tuple[Step, ...] = ()
     if largest and any(estimates.values()):
         steps = predict_steps(trials, whole or largest, table, shape, estimates)
-    reason = doubt or reason_of(fits, shape, repeats, whole or largest, steps, bool(whole))
+    reason = doubt or reason_of(fits, shape, repeats, whole or largest, steps)
     if not estimates[MEMORY]:
         reason = naming_gapped_ids(reason, trials, shape)
-    may_stop = largest and largest.cuts and largest.cuts.optional_seconds
-    return Cost(reason, estimates, least=least, steps=steps, ceilings=(TIME,) if may_stop else ())
+    ceilings = (TIME,) if largest and largest.cuts and largest.cuts.optional_seconds else ()
+    is_filtered = largest and largest.ran_on == "busiest"
+    return Cost(
+        reason,
+        estimates,
+        least=least,
+        steps=steps,
+        ceilings=tuple(LIMITED) if is_filtered else ceilings,
+    )
 
 
 def _by_law(fit: Fit, largest: Trial | None, table: Shape, shape: Shape) -> Estimate:
     estimate = estimate_after_growth(fit, table, shape)
+    if largest and largest.ran_on == "busiest":
+        return replace(estimate, low=min(estimate.low, float(fit.costs.max())))
     return with_early_stop(estimate, largest) if largest and not fit.readings.is_peak else estimate
 
 

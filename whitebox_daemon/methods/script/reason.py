@@ -19,7 +19,6 @@ def reason_of(
     repeats: int,
     largest: Trial | None,
     steps: Sequence[Step],
-    is_rehearsed: bool,
 ) -> str:
     """`steps` are those of the `largest` trial, as they will be on the table."""
     memory = f"The script's memory {_clause(fits[MEMORY], shape, MEMORY, 1)}"
@@ -30,7 +29,11 @@ def reason_of(
         memory = _holder(fits[MEMORY], shape, largest, steps) or memory
         time = _longest(steps) or time
     clauses = [f"{memory}, and {time}"]
-    if largest and is_rehearsed:
+    if largest and largest.ran_on == "busiest":
+        clauses.append(
+            "it was tried on the busiest users and items, so a filter may make it cheaper"
+        )
+    if largest and largest.ran_on == "table":
         clauses.append(f"it was run on the whole table{', cut short' if largest.cuts else ''}")
     if largest and largest.cuts and largest.cuts.optional_seconds:
         clauses.append("it can stop early, so the time is for all of its epochs")

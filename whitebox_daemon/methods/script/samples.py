@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.terms import Array, Sizes, as_index, sizes_of
-from whitebox_daemon.values.table import SampleSpec, Shape
+from whitebox_daemon.values.table import Choice, SampleSpec, Shape
 
 Mask = NDArray[np.bool_]
 
@@ -36,25 +36,48 @@ _GROWTH_WEIGHTS = (1.0, 0.25, 0.25)
 _QUANTILES = np.array([NormalDist().inv_cdf((step + 0.5) / 12) for step in range(12)])
 
 
-def _side(
-    count: int, ratings: int, squares: float, share: Array, kept: Array
-) -> tuple[Array, Array]:
-    """The ids and the sum of squared degrees, when each rating of a chosen id stays with `kept`."""
-    mean = ratings / count
-    spread = np.log(max(squares / count / mean**2, 1.0))
-    degrees = np.maximum(mean * np.exp(np.sqrt(spread) * _QUANTILES - spread / 2), 1)
-    present = 1 - np.mean((1 - kept[:, None]) ** degrees, axis=1)
-    return count * share * present, share * kept * (kept * squares + (1 - kept) * ratings)
+def _top(share: Array, shift: float) -> Array:
+    """What the busiest ids hold of a sum of degrees, or of their squares at twice the `shift`."""
+    normal = NormalDist()
+    distinct, places = np.unique(share, return_inverse=True)
+    held = [normal.cdf(normal.inv_cdf(each) + shift) if each < 1 else 1.0 for each in distinct]
+    return np.array(held)[places]
+
+
+class _Side:
+    """The users, or the items, that each candidate chooses. Degrees are taken to be log-normal."""
+
+    def __init__(self, count: int, ratings: int, squares: float, share: Array, by: Choice) -> None:
+        mean = ratings / count
+        spread = np.log(max(squares / count / mean**2, 1.0))
+        self.rating_share, squares_share = (
+            _top(share, power * np.sqrt(spread)) if by == "busiest" else share for power in (1, 2)
+        )
+        self._count = count * share
+        self._ratings, self._squares = ratings * self.rating_share, squares * squares_share
+        degrees = np.maximum(mean * np.exp(np.sqrt(spread) * _QUANTILES - spread / 2), 1)
+        self._degrees = (self.rating_share / share)[:, None] * degrees
+
+    def thinned(self, kept: Array) -> tuple[Array, Array]:
+        """The ids and their sum of squared degrees, when each rating stays with `kept`."""
+        present = 1 - np.mean((1 - kept[:, None]) ** self._degrees, axis=1)
+        return self._count * present, kept * (kept * self._squares + (1 - kept) * self._ratings)
 
 
 class Candidates:
     def __init__(
-        self, table: Shape, seed: int, *, limit_ids: bool, coped_with: Sequence[Shape] = ()
+        self,
+        table: Shape,
+        seed: int,
+        choice: Choice,
+        *,
+        limit_ids: bool,
+        coped_with: Sequence[Shape] = (),
     ) -> None:
         """With `limit_ids`, also samples of the low ids only. They may have as few users and items
         as a shape that the script has `coped_with`.
         """
-        self._table, self._seed, self.limits_ids = table, seed, limit_ids
+        self._table, self._seed, self.choice, self.limits_ids = table, seed, choice, limit_ids
         users, items = (
             np.unique(np.geomspace(min(_FEWEST_IDS / count, 0.25), 1, _STEPS // (1 + limit_ids)))
             for count in (table.users, table.items)
@@ -65,13 +88,11 @@ class Candidates:
         user_low, item_low = id_shares_of(table, low)
         user, item = user * user_low, item * item_low
         ratings = table.ratings
-        m, user_squares = _side(
-            table.users, ratings, table.user_degree_squares, user, item * rating
-        )
-        n, item_squares = _side(
-            table.items, ratings, table.item_degree_squares, item, user * rating
-        )
-        r = ratings * user * item * rating
+        of_users = _Side(table.users, ratings, table.user_degree_squares, user, choice)
+        of_items = _Side(table.items, ratings, table.item_degree_squares, item, choice)
+        m, user_squares = of_users.thinned(of_items.rating_share * rating)
+        n, item_squares = of_items.thinned(of_users.rating_share * rating)
+        r = ratings * of_users.rating_share * of_items.rating_share * rating
         whole = sizes_of([table])
         ids = whole.user_id * user_low, whole.item_id * item_low
         self.sizes = Sizes(m, n, r, user_squares, item_squares, *ids)
@@ -82,7 +103,9 @@ class Candidates:
 
     def spec(self, index: int) -> SampleSpec:
         user, item, rating, low = map(float, self._grid[:, index])
-        spec = SampleSpec(user, item, rating, seed=self._seed, native=True, largest_ids=True)
+        spec = SampleSpec(
+            user, item, rating, self.choice, self._seed, native=True, largest_ids=True
+        )
         return spec if low == 1 else limited(spec, self._table, low)
 
     def first(self, growth: float) -> int:

@@ -88,6 +88,11 @@ class ScriptTrials:
             error=refusal or explain_failure(runner.workload, finished),
             cuts=summary,
             steps=steps_of(readings, cuts, skipped, script_folder(runner.workload), started),
+            ran_on="table"
+            if is_whole and probe
+            else "busiest"
+            if sample.spec.choice == "busiest"
+            else "sample",
             is_final=bool(refusal) or lacks_something(runner.workload, finished),
         )
         return as_out_of_memory(trial, runner.memory_cap_bytes)

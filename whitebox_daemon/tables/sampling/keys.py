@@ -7,15 +7,17 @@ arrays and build them as SQL. No product exceeds 2^63.
 from random import Random
 from typing import Any
 
-from whitebox_daemon.values.table import SampleSpec
+from whitebox_daemon.values.table import SampleSpec, Shape
 
 _PRIME = 2**31 - 1
 # Steps of the golden ratio leave no large gaps: any share is spread evenly over the ranking.
 _GOLDEN_STEP = round(_PRIME * (5**0.5 - 1) / 2)
 
 
-def takes_id(spec: SampleSpec, side: str, rank: Any) -> Any:
+def takes_id(spec: SampleSpec, side: str, rank: Any, table: Shape) -> Any:
     share = spec.user_share if side == "user" else spec.item_share
+    if spec.choice == "busiest":
+        return rank < round(share * (table.users if side == "user" else table.items))
     seeds = Random(f"{side} {spec.seed}")
     key = (rank * _GOLDEN_STEP + seeds.randrange(_PRIME)) % _PRIME
     return (key if spec.choice == "even" else _scrambled(key, seeds)) < round(share * _PRIME)

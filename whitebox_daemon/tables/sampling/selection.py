@@ -59,7 +59,7 @@ def _within(rows: Rows, spec: SampleSpec, table: Shape) -> Vector:
         ("item", item, spec.item_share, spec.item_id_limit, table.largest_item_id),
     ):
         if share < 1:
-            keep &= takes_id(spec, side, ids.tags).take(ids.codes)
+            keep &= takes_id(spec, side, ids.tags, table).take(ids.codes)
         if limit is not None and largest is not None:
             keep &= (_numbers(ids) <= limit).take(ids.codes)
     if spec.rating_share < 1:

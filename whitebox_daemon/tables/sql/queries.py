@@ -159,7 +159,7 @@ class Queries:
         ):
             number = f"CAST({side}_id AS BIGINT)"
             if share < 1:
-                tests.append(takes_id(spec, side, _Term(f"{side}_rank")))
+                tests.append(takes_id(spec, side, _Term(f"{side}_rank"), shape))
             if largest is not None and limit is not None:
                 tests.append(f"{number} <= {limit}")
             if largest is not None and spec.largest_ids:

@@ -6,51 +6,27 @@ on first use, since whatever the worker imports counts in a trial's time and mem
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any, Mapping
 
 from .base import Algorithm, unknown_name
 
-
-def _surprise() -> Mapping[str, Algorithm]:
-    from .surprise import ALGORITHMS
-
-    return ALGORITHMS
+FAMILIES = ("surprise", "implicit", "lightfm", "topn")
+"""Each is a module here, and what comes before the dot in a name such as `surprise.SVD`."""
 
 
-def _implicit() -> Mapping[str, Algorithm]:
-    from .implicit import ALGORITHMS
-
-    return ALGORITHMS
-
-
-def _lightfm() -> Mapping[str, Algorithm]:
-    from .lightfm import ALGORITHMS
-
-    return ALGORITHMS
-
-
-def _topn() -> Mapping[str, Algorithm]:
-    from .topn import ALGORITHMS
-
-    return ALGORITHMS
-
-
-FAMILIES = {
-    "surprise": _surprise,
-    "implicit": _implicit,
-    "lightfm": _lightfm,
-    "topn": _topn,
-}
-"""By what comes before the dot in an algorithm's name, such as `surprise.SVD`."""
+def of_family(family: str) -> Mapping[str, Algorithm]:
+    found: Mapping[str, Algorithm] = import_module(f".{family}", __name__).ALGORITHMS
+    return found
 
 
 def every() -> list[Algorithm]:
-    return [algorithm for family in FAMILIES.values() for algorithm in family().values()]
+    return [algorithm for family in FAMILIES for algorithm in of_family(family).values()]
 
 
 def find(name: str) -> Algorithm:
     family, _, class_name = name.partition(".")
-    if family in FAMILIES and (algorithm := FAMILIES[family]().get(class_name)):
+    if family in FAMILIES and (algorithm := of_family(family).get(class_name)):
         return algorithm
     raise unknown_name("algorithm", name, [each.name for each in every()])
 
