@@ -33,6 +33,18 @@ def tried(request, on_disk):
     return run
 
 
+def test_the_processor_time_of_a_fork_servers_children_counts(tried):
+    source = """
+        import multiprocessing, time
+        def work():
+            while time.process_time() < 0.6: pass
+        if __name__ == "__main__":
+            worker = multiprocessing.get_context("forkserver").Process(target=work)
+            worker.start(), worker.join()
+    """
+    assert 0.5 < tried(source).cpu_seconds < 1.2
+
+
 @pytest.mark.parametrize("holder", HOLDERS)
 def test_memory_outside_the_heap_is_counted_once(tried, in_memory, holder):
     finished = tried(HOLDERS[holder], 120, in_memory, 0.3)

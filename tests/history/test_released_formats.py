@@ -70,7 +70,9 @@ def test_format_1_opens_whole(tmp_path, released):
         assert site.verdict(name) == status["verdict"]
     what_if = site.command("what-if", "nightly", "--trials", "never", "--json")
     assert figures(json.loads(what_if.stdout)) == figures(before["workloads"]["nightly"])
-    assert json.loads(site.command("status", "--history", "own", "--json").stdout) == past
+    listed = json.loads(site.command("status", "--history", "own", "--json").stdout)["forecasts"]
+    for then, now in zip(past["forecasts"], listed, strict=True):
+        assert {key: now[key] for key in then} == then
 
     with Receiver() as receiver:
         site.notify(receiver)

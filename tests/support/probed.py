@@ -27,5 +27,5 @@ def probed(folder, source, *, command=None, python=sys.executable, level=ALL_CUT
         words = [python, *(command or ["train.py"])]
         done = subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        cuts, readings = probe.read()
+        cuts, readings, _ = probe.read()
     return Probed(done.stdout.strip(), [cut for cut in cuts if cut.level], readings)

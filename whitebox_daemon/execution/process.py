@@ -163,7 +163,7 @@ class Running:
         return Finished(
             outcome,
             wall_seconds,
-            cpu_seconds,
+            max(cpu_seconds, self._meter.cpu_seconds),
             peak_bytes,
             error,
             code,

@@ -154,7 +154,8 @@ class _Retrain:
         peak_bytes = self._meter.finish(self._largest_bytes if known else 0)
         outcome = _outcome(code, self._received, self._oom_killer.struck(), peak_bytes)
         received = frozenset(self._received)
-        used = {TIME: wall_seconds, CPU: self._cpu_seconds, MEMORY: peak_bytes}
+        cpu_seconds = max(self._cpu_seconds, self._meter.cpu_seconds)
+        used = {TIME: wall_seconds, CPU: cpu_seconds, MEMORY: peak_bytes}
         return Ended(code, outcome, used, received)
 
     def _sample(self, age_seconds: float, last: bool = False) -> float:

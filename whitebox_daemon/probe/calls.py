@@ -15,6 +15,8 @@ from .own_code import own_place
 _FEWEST_EPOCHS = 4
 _TIMED_SHARE = 0.1
 """The most of a fit's epochs that are run to time quick ones."""
+_QUICK_FIT_SECONDS = 0.1
+"""Cutting a quicker fit saves nothing, and may fail the job's check of its model."""
 _FIRST_ROWS = 200
 """Enough to fill a library's own batch, and so to reach its peak."""
 _ROWS_DOUBT = 0.12
@@ -38,16 +40,20 @@ def cut_epochs(
     """`fit` trains anew for so many epochs. Its first call alone pays for cold memory."""
     if not isinstance(epochs, int) or epochs < _FEWEST_EPOCHS + 3 * fewest:
         return fit(epochs)
-    start = time.monotonic()
+    ledger.note_epochs()
+    start, place = time.monotonic(), own_place(sys._getframe())
     cold, bare = _timed(fit, fewest)[0], _timed(fit, fewest)[0]
     count, watch = 1, Stopwatch()
     seconds, result = _timed(fit, fewest + count)
+    if epochs * seconds < _QUICK_FIT_SECONDS:
+        ledger.charge(start, start - time.monotonic(), place, NO_CUTS)
+        return fit(epochs)
     more = int(min(_TIMED_SHARE * epochs, ledger.measure_seconds / max(seconds - bare, 1e-4)))
     if more > 2 * count:
         count, watch = more, Stopwatch()
         seconds, result = _timed(fit, fewest + count)
     whole = cold + (epochs - fewest) * max(seconds - bare, 0) / count
-    skipped, place = whole - (time.monotonic() - start), own_place(sys._getframe())
+    skipped = whole - (time.monotonic() - start)
     ledger.charge(start, skipped, place, EPOCHS, busy=watch.busy, doubt=doubt)
     return result
 

@@ -19,7 +19,7 @@ from .ledger import NO_CUTS, Ledger
 from .libraries import PATCHES
 from .loops import Loops
 from .own_code import is_own
-from .rewriting import LOOPS, MARK, rewritten
+from .rewriting import DUE, LOOPS, MARK, rewritten
 from .steps import StepWatcher
 
 _EPOCH_LOOP = re.compile(rb"^ *(for \w*epoch\w* in .*range|while [\w.]*epoch\w* <)", re.MULTILINE)
@@ -31,7 +31,7 @@ def install(path: str, level: int, measure_seconds: float, started: float) -> No
         return
     ledger = Ledger(path, level, measure_seconds)
     watcher = StepWatcher(ledger)
-    vars(builtins).update({LOOPS: Loops(ledger), MARK: watcher.mark})
+    vars(builtins).update({LOOPS: Loops(ledger), MARK: watcher.mark, DUE: watcher.due})
     # A pool's workers run the steps that their parent waits at.
     if "--multiprocessing-fork" not in sys.argv:
         watcher.start()

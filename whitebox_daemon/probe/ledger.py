@@ -14,6 +14,8 @@ from .gauges import resident_bytes
 NO_CUTS, EPOCHS, ALL_CUTS = range(3)
 """How much may be cut: nothing, whole epochs, or also parts of a pass over the data."""
 
+HAS_EPOCHS = b"HasEpochs\n"
+"""A line that says that the job trains in epochs, whether or not any were cut."""
 _LINEAGE = "WHITEBOX_LINEAGE"
 
 
@@ -43,7 +45,10 @@ class StepReading(NamedTuple):
     seconds: float
     peak_bytes: float
     added_bytes: float
-    """By how much it raised the process's peak."""
+    """The most that it added to its process's memory."""
+    rows: int
+    columns: int
+    """Of the dense matrix that it made, or 0."""
     line: int
     file: str
 
@@ -62,8 +67,8 @@ def decode(content: bytes) -> tuple[list[Cut], list[StepReading]]:
                 numbers = (*map(float, fields[1:9]), *map(int, fields[9:12]))
                 cuts.append(Cut._make((fields[0], *numbers, *fields[12:13])))
             elif kind == StepReading.__name__:
-                numbers = (int(fields[0]), *map(float, fields[1:5]), int(fields[5]))
-                steps.append(StepReading._make((*numbers, *fields[6:7])))
+                numbers = (int(fields[0]), *map(float, fields[1:5]), *map(int, fields[5:8]))
+                steps.append(StepReading._make((*numbers, *fields[8:9])))
     return cuts, steps
 
 
@@ -102,7 +107,7 @@ class Ledger:
         """How long a piece of work is watched before the rest of it is skipped."""
         self._lineage = os.environ.get(_LINEAGE, "")
         self._cuts: list[Cut] = []
-        self._read_bytes = 0
+        self._read_bytes, self._has_epochs = 0, False
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -116,9 +121,17 @@ class Ledger:
         return self._lineage if thread == self._main_thread else f"{self._lineage}/t{thread}"
 
     def write(self, records: Iterable[Cut | StepReading]) -> None:
+        self._append(b"".join(map(encode, records)))
+
+    def note_epochs(self) -> None:
+        if not self._has_epochs:
+            self._has_epochs = True
+            self._append(HAS_EPOCHS)
+
+    def _append(self, lines: bytes) -> None:
         # Opened each time, since a job may close every descriptor that it finds.
         with open(self._path, "ab", buffering=0) as file:
-            file.write(b"".join(map(encode, records)))
+            file.write(lines)
 
     def charge(
         self,

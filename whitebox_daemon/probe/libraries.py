@@ -6,6 +6,7 @@ import functools
 import sys
 from collections.abc import Callable, Hashable
 from itertools import cycle, islice
+from numbers import Real
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -73,8 +74,17 @@ def _surprise_scoring(ledger: Ledger, module: ModuleType) -> None:
             return [plain_predict(model, *row, verbose=verbose) for row in rows]
 
         def fill(part: Any, count: int) -> Any:
-            answers = zip(islice(testset, count), cycle(part))
-            return [prediction(*row, last.est * 1.0, dict(last.details)) for row, last in answers]
+            """With the errors of the real answers, since the job may check its RMSE."""
+            misses = [
+                (last.est - last.r_ui if isinstance(last.r_ui, Real) else None, last)
+                for last in part
+            ]
+            return [
+                prediction(
+                    *row, last.est * 1.0 if miss is None else row[2] + miss, dict(last.details)
+                )
+                for row, (miss, last) in zip(islice(testset, count), cycle(misses))
+            ]
 
         if type(model).predict is not base.predict or not isinstance(testset, list):
             return real(model, testset, verbose)

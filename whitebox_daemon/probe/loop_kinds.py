@@ -66,6 +66,8 @@ class Kind(NamedTuple):
     stores: bool
     """It sets single elements of an array or a lookup."""
     may_stop: bool
+    is_named: bool
+    """Its variable is named after epochs."""
 
 
 def walk(nodes: Iterable[ast.AST], skipping: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
@@ -127,6 +129,7 @@ def kind_of(target: ast.expr, body: list[ast.stmt], scope: ast.AST) -> Kind:
         ),
         may_stop=any(isinstance(node, ast.Break) for node in own_level(body))
         or any(isinstance(node, ast.Return) for node in nodes),
+        is_named=any("epoch" in name.lower() for name in variables),
     )
 
 

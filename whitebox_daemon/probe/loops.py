@@ -53,6 +53,8 @@ class Loops:
         inner = passes.iterable if type(passes).__module__.startswith("tqdm") else passes
         may_sweep = self._may_sweep(inner, kind)
         if _may_be_epochs(inner, kind):
+            if kind.is_named or (kind.repeats and not kind.builds):
+                self._ledger.note_epochs()
             epochs = Epochs(self._ledger, place, kind, inner, conditions, shift, lists)
             return self._watched(site, self._epochs(epochs, place, may_sweep))
         if may_sweep:

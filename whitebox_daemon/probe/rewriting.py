@@ -12,7 +12,10 @@ LOOPS = "__whitebox__"
 """The name under which every module finds the `Loops`."""
 MARK = "__whitebox_mark__"
 """The same for `StepWatcher.mark`."""
+DUE = "__whitebox_due__"
+"""The same for a list that is empty while no mark is due."""
 
+_WORK = (ast.Call, ast.BinOp, ast.ListComp, ast.DictComp, ast.SetComp)
 _WRAPPERS = ("enumerate", "tqdm", "track")
 _COMPILERS = ("jit", "vectorize", "script", "compile", "function", "kernel", "stencil", "cfunc")
 """Parts of the names of decorators that compile a function, which our calls would break."""
@@ -26,23 +29,7 @@ def rewritten(tree: ast.Module, file: str) -> ast.Module:
         for argument in node.args[:1]
     }
     _Rewriter(file, tree, compiled).generic_visit(tree)
-    tree.body = _marked(tree.body)
     return ast.fix_missing_locations(tree)
-
-
-def _marked(body: list[ast.stmt]) -> list[ast.stmt]:
-    """Only where code is likely to run once: outside loops, in a module or its `main`."""
-    marked = []
-    for statement in body:
-        marked.append(statement)
-        if isinstance(statement, (ast.Assign, ast.AugAssign)):
-            mark = ast.Expr(ast.Call(ast.Name(MARK, ast.Load()), [], []))
-            marked.append(ast.copy_location(mark, statement))
-        elif isinstance(statement, (ast.If, ast.With, ast.Try)) or (
-            isinstance(statement, ast.FunctionDef) and statement.name == "main"
-        ):
-            statement.body = _marked(statement.body)
-    return marked
 
 
 def _compiles(decorator: ast.expr) -> bool:
@@ -81,6 +68,17 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
         return node
+
+    def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
+        """Adds `if DUE: MARK(target)`, which costs a function that is called often very little."""
+        if self._depth or not any(isinstance(each, _WORK) for each in ast.walk(node.value)):
+            return [node]
+        target = node.targets[0]
+        made = target.id if isinstance(target, ast.Name) else "None"
+        mark = ast.parse(f"if {DUE}: {MARK}({made})").body[0]
+        for each in ast.walk(mark):
+            ast.copy_location(each, node)
+        return [node, mark]
 
     def visit_If(self, node: ast.If) -> ast.AST:
         """A function that an epoch calls may ask for itself whether this is every tenth one."""

@@ -60,7 +60,9 @@ class TrialStep:
     seconds: float
     peak_bytes: float
     added_bytes: float
-    """By how much it raised its process's peak."""
+    """The most that it added to its process's memory."""
+    matrix: tuple[int, int] = (0, 0)
+    """The rows and columns of the dense matrix that it made, if any."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Trial:
     neighbors: NeighborStudy | None = None
     cuts: Cuts | None = None
     steps: tuple[TrialStep, ...] = ()
+    has_epochs: bool = False
+    """The job trains in epochs that a rehearsal can cut."""
     ran_on: Literal["sample", "busiest", "table"] = "sample"
     """`busiest` is a sample of the busiest users and items, and `table` makes it a rehearsal."""
     is_final: bool = False

@@ -75,15 +75,30 @@ def test_a_filter_that_empties_every_sample_and_a_size_that_is_hard_coded(table)
 
 def test_samples_survive_a_filter_where_the_whole_table_passes_the_cap(table):
     source = """\
-        busy = [user for user, count in users.items() if count >= 10]
-        assert busy
-        gram = bytes([1]) * (400 * len(busy) ** 2)
+        assert len(rows) >= 8 * len(users), 'too few ratings a user'
+        gram = bytes([1]) * len(users) ** 2
     """
-    degrees = generate_ratings(3000, 1500, 30_000)["user"].value_counts()
-    real = 400 * int((degrees >= 10).sum()) ** 2
-    result = estimate(table, source, "--max-memory", "100GiB", "--memory-cap", str(real // 2))
-    assert real <= result["memory_bytes"]["high"] and result["verdict"] == "fits"
+    saved(table.parent, generate_ratings(30_000, 15_000, 300_000))
+    result = estimate(table, source, "--max-memory", "100GiB", "--memory-cap", "400MiB")
+    real = result["table"]["users"] ** 2
+    assert holds(result["memory_bytes"], real + 100 * MIB) and result["verdict"] == "fits"
     assert "busiest users" in result["reason"]
+
+
+@pytest.mark.parametrize(
+    ("sides", "law"),
+    [("busy, busy", "items squared"), ("len(users), busy", "users x items")],
+)
+def test_a_dense_matrix_is_named_by_its_sides_though_a_filter_thins_the_samples(table, sides, law):
+    source = f"""\
+        import numpy
+        def compare(busy):
+            cells = numpy.ones(({sides}), "complex256")
+            return cells.sum()
+        compare(sum(count >= 4 for count in items.values()))
+    """
+    reason = estimate(table, source)["reason"]
+    assert reason.startswith("train.py:6, cells = numpy.ones(") and f"grows with {law}" in reason
 
 
 def test_a_job_that_checks_its_model_is_run_whole(table):

@@ -60,7 +60,7 @@ def test_a_dense_frame_is_put_down_to_users_x_items(tmp_path):
     assert cost.of(MEMORY).expected == pytest.approx(71.5 * GIB, rel=0.1)
     assert cost.of(MEMORY).high >= 71.5 * GIB
     assert judge(cost, {MEMORY: 64 * GIB}) == "over"
-    assert {trial.outcome for trial in evidence.trials} == {"done"}
+    assert {trial.outcome for trial in evidence.trials if trial.ran_on == "sample"} == {"done"}
 
 
 def test_scoring_every_pair_is_found_behind_a_training_that_fits(tmp_path):

@@ -3,6 +3,7 @@
 Memory is what a cgroup's limit would charge and can't reclaim, with the code that is in use.
 """
 
+import os
 import re
 import time
 from dataclasses import dataclass, field
@@ -13,12 +14,18 @@ from whitebox_daemon.execution.supervisor.main import children, read_proc, threa
 _SIZES = re.compile(rb"\n(Vm(?:HWM|RSS|Size)|(?:Rss|Pss_)(?:Anon|File|Shmem)):\s+(\d+)")
 # The kernel's counters are no finer, so a total so near the peak isn't worth splitting.
 _NEAR_THE_PEAK = 1.005
+_TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
 Sizes = dict[bytes, int]
 
 
 def _sizes(name: str) -> Sizes:
     return {key: int(kibibytes) * 1024 for key, kibibytes in _SIZES.findall(read_proc(name))}
+
+
+def _cpu_ticks(pid: int) -> int:
+    """Its own, and those of the children that it has reaped."""
+    return sum(map(int, read_proc(f"{pid}/stat").rpartition(b")")[2].split()[11:15]))
 
 
 def _is_blocked(pid: int) -> bool:
@@ -80,6 +87,8 @@ class TreeMeter:
         self.shared = SharedMemory(root, sandboxed)
         self.peak_bytes = 0
         self.waited_seconds = 0.0
+        self.cpu_seconds = 0.0
+        """Includes a fork server's, which the kernel drops when a sandbox ends before it."""
         self.pids: list[int] = []
 
     def sample(self, bystander: int = 0, last: bool = False) -> float:
@@ -90,6 +99,7 @@ class TreeMeter:
         for pid in tree:
             for nanoseconds in read_proc(f"{pid}/schedstat").split()[1:2]:
                 self.waited_seconds = max(self.waited_seconds, int(nanoseconds) / 1e9)
+        self.cpu_seconds = max(self.cpu_seconds, sum(map(_cpu_ticks, tree)) / _TICKS_A_SECOND)
         pause = (time.thread_time() - started) / SHARE_OF_A_CORE
         before, shared = self._processes, self.shared
         unwritten_bytes = shared.total_bytes - shared.written_bytes

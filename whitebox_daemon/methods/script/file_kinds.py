@@ -24,7 +24,7 @@ _CODE = re.compile(
     r"|jar|class|java|scala|go|rs|cc?|cpp|awk|sql|mk|dll|so(\.\d+)*)$|^makefile$"
 )
 _SETTINGS = re.compile(
-    r"\.(ya?ml|toml|ini|cfg|conf|config|env|properties|gin|hocon|jsonnet|args)$|"
+    r"\.(ya?ml|toml|ini|cfg|cnf|conf|config|env|properties|gin|hocon|jsonnet|args)$|"
     r"^\.env\b|^\..*(rc|profile)$|^\.bash_(aliases|login)$"
 )
 _DATA = re.compile(

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 import numpy as np
@@ -12,6 +12,7 @@ from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.methods.script import rehearsal
 from whitebox_daemon.methods.script.budget import FEWEST_TRIALS, Slot, next_slot
 from whitebox_daemon.methods.script.launch import Launcher, refusal
+from whitebox_daemon.methods.script.laws.after_growth import growth_doubt
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.readings import READINGS, SPENT
 from whitebox_daemon.methods.script.laws.terms import as_index, sizes_of
@@ -35,10 +36,12 @@ _LOWER_ID_SHARES = (1 / 128, 1 / 1024)
 _PAST_QUOTA = 2.0
 # Up to here the table is fetched once, which spares a database a query for each sample.
 _RESERVED_RATINGS = 2_000_000
-_TELLING_SHARE = 0.1
-"""The sample after a rehearsal may take this share of its time."""
-_FIXED_SHARE = 0.7
-"""Where this share of the peak is the same on any table, the law of the rest hardly matters."""
+_HOPEFUL_SHARE = 0.6
+"""The share of the budget for a rehearsal that only looks cheap. Samples may need the rest."""
+_TELLING_SHARE, _MOST_TELLING = 0.08, 2
+"""After a rehearsal, each of at most so many samples may take this share of its time."""
+_GROWTH_DOUBT = 0.05
+"""No more are drawn once the laws agree this well on the memory after 10% growth."""
 
 Run = Callable[[Sample, float], Trial]
 
@@ -57,7 +60,7 @@ def run_trials(runner: Runner) -> tuple[Trial, ...]:
 
 
 class Planner:
-    """Two small samples, and then the whole table if that is cheap, or else further samples."""
+    """A small sample or two, and then the whole table if that is cheap, or else further samples."""
 
     def __init__(
         self, runner: Runner, run: Run, whole_table: Callable[[], Sample] | None = None
@@ -75,15 +78,17 @@ class Planner:
     def run(self) -> tuple[Trial, ...]:
         if self._table.ratings <= _RESERVED_RATINGS:
             self._runner.sampler.reserve(SampleSpec(native=True))
-        goes_on = self._begin() and self._step()
-        if self._may_rehearse() and self._rehearsal_is_cheap():
-            self._rehearse()
-            if self._has_run_whole("out_of_memory") and self._samples_vanished():
-                goes_on = self._begin_with_busiest()
-        while goes_on and not self._is_settled():
+        goes_on = self._begin() and (self._has_epochs() or self._step())
+        while True:
+            if self._may_rehearse() and (self._has_epochs() or self._rehearsal_is_cheap()):
+                self._rehearse(_HOPEFUL_SHARE * self._seconds_left)
+            if not goes_on or self._is_settled():
+                break
             goes_on = self._step()
         if self._may_rehearse() and self._rehearsal_is_needed():
-            self._rehearse()
+            self._rehearse(self._seconds_left)
+        if self._has_rehearsed and self._samples_vanished():
+            self._try_the_busiest()
         if self._has_run_whole("done"):
             self._tell_laws_apart()
         else:
@@ -110,6 +115,9 @@ class Planner:
 
     def _is_settled(self) -> bool:
         return self._whole_table is not None and self._has_run_whole("done", "failed")
+
+    def _has_epochs(self) -> bool:
+        return any(trial.has_epochs for trial in self._trials)
 
     def _may_rehearse(self) -> bool:
         if (
@@ -143,36 +151,40 @@ class Planner:
         spent = self._fits()[0]
         return rehearsal.is_needed(spent, cost.of(TIME), cost.of(MEMORY), cap, self._seconds_left)
 
-    def _rehearse(self) -> None:
+    def _rehearse(self, seconds: float) -> None:
         assert self._whole_table
         self._has_rehearsed = True
-        self._try(self._whole_table(), self._seconds_left)
+        self._try(self._whole_table(), seconds)
 
     def _samples_vanished(self) -> bool:
-        """As in a minimum-count filter: the job failed on them, or they took no memory."""
-        peaks = [trial.peak_bytes for trial in self._trials if trial.outcome == "done"]
-        return not peaks or max(peaks) - min(peaks) < READINGS[MEMORY].slack
+        """As in a minimum-count filter: the table passed the cap, and no sample shows why."""
+        is_killed = self._has_run_whole("out_of_memory")
+        return is_killed and self._runner.foresee(self._trials).of(MEMORY) is None
 
-    def _begin_with_busiest(self) -> bool:
+    def _try_the_busiest(self) -> None:
         self._trials = [trial for trial in self._trials if trial.outcome != "done"]
         self._failures.clear()
         self._candidates = Candidates(self._table, self._seed, "busiest", limit_ids=False)
-        return self._begin()
+        goes_on = self._begin()
+        while goes_on:
+            goes_on = self._step()
 
     def _tell_laws_apart(self) -> None:
-        """One more sample, where much of the memory follows a law that growth will need."""
-        if self._whole_table is None or len(self._trials) < 2:
-            return
-        spent, _, memory = self._fits()
-        seconds = min(
-            max(_TELLING_SHARE * float(spent.costs.max()), spent.start), self._seconds_left / 2
-        )
-        if memory.start > _FIXED_SHARE * memory.costs.max() or seconds < spent.start:
-            return
-        cap = self._runner.memory_cap_bytes
-        slot = Slot(spent, memory, cap, seconds, seconds, is_climbing=False, risks_ids=False)
-        if sample := self._choose(slot):
-            self._try(sample, slot.patience_seconds(sizes_of([sample.shape])))
+        """Growth will need the law that the memory follows, which a rehearsal doesn't show."""
+        self._candidates.close_thinned()
+        room = FEWEST_TRIALS - len(self._trials) if len(self._trials) > 1 else 0
+        for _ in range(min(_MOST_TELLING, room)):
+            spent, _, memory = self._fits()
+            wanted = max(_TELLING_SHARE * float(spent.costs.max()), spent.start)
+            seconds = min(wanted, self._seconds_left / 2 - spent.start)
+            if growth_doubt(memory, self._table) <= _GROWTH_DOUBT or seconds <= 0:
+                return
+            cap = self._runner.memory_cap_bytes
+            # The rehearsal shows the worst that a sample can cost, so a guess may be bolder.
+            slot = Slot(spent, memory, cap, seconds, 3 * seconds, is_climbing=False, risks_ids=True)
+            if not (sample := self._choose(slot, [memory])):
+                return
+            self._try_in(slot, sample)
 
     def _is_undecided(self) -> bool:
         """Whether a stopped trial, or too few, left a cost unknown that the verdict needs."""
@@ -269,7 +281,12 @@ class Planner:
         # Ids needn't be spread evenly: all may lie above the limit, or nearly all below.
         mine, theirs = (np.array(sizes_of([each.shape])[:3]) for each in (sample, like))
         if np.any(mine > 3 * theirs):
-            sample = self._draw(limited(spec, table, share))
+            users, items, ratings = np.maximum(mine / theirs, 1).ravel()
+            rest = np.sqrt(max(ratings / users / items / 2, 1))
+            user_share = float(widened.user_share / users / rest)
+            item_share = float(widened.item_share / items / rest)
+            narrowed = dataclasses.replace(spec, user_share=user_share, item_share=item_share)
+            sample = self._draw(limited(narrowed, table, share))
         # After a kill, any sample that may finish is better than none.
         fewest = 0 if self._trials else like.shape.ratings / 20
         return sample if sample.shape.ratings >= max(fewest, 10) else None
@@ -296,19 +313,24 @@ class Planner:
 
         failed_seconds = sum(each.wall_seconds * each.run_share for each in self._failures)
         slot = next_slot(self._runner, time, spent, memory, self._trials, failed_seconds)
-        sample = (self._choose(slot) or self._venture(slot)) if slot else None
+        sample = (self._choose(slot, [spent, memory]) or self._venture(slot)) if slot else None
         if not (slot and sample):
             return False
-        trial = self._try(sample, slot.patience_seconds(sizes_of([sample.shape])))
-        whole = trial.shape.ratings == self._table.ratings
-        if trial.outcome == "failed":
-            if sample.spec.rating_share < 1:
-                self._candidates.close_thinned()
-            return not whole
-        return not whole or len(self._trials) < FEWEST_TRIALS
+        trial = self._try_in(slot, sample)
+        is_settled = trial.outcome == "failed" or len(self._trials) >= FEWEST_TRIALS
+        return not (trial.shape.ratings == self._table.ratings and is_settled)
 
-    def _choose(self, slot: Slot) -> Sample | None:
+    def _try_in(self, slot: Slot, sample: Sample) -> Trial:
+        trial = self._try(sample, slot.patience_seconds(sizes_of([sample.shape])))
+        if trial.outcome == "failed" and sample.spec.rating_share < 1:
+            self._candidates.close_thinned()
+        return trial
+
+    def _choose(self, slot: Slot, fits: Sequence[Fit]) -> Sample | None:
+        """`fits` are those whose rival laws the sample is to tell apart."""
         candidates, tolerance = self._candidates, 1.0
+        for failure in self._failures:
+            candidates.close_below(failure.shape)
         for _ in range(_MOST_DRAWS):
             allowed = candidates.open & slot.holds(candidates.sizes, tolerance)
             if not allowed.any():
@@ -316,7 +338,7 @@ class Planner:
                 continue
             index = candidates.broadest(allowed)
             if not (slot.is_climbing and candidates.outgrows(index, slot.memory)):
-                index = candidates.most_telling([slot.time, slot.memory], allowed)
+                index = candidates.most_telling(fits, allowed)
             candidates.close_near(index)
             # Its shape was only foreseen, so hold the real one against the slot too.
             sample = self._draw(candidates.spec(index))

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
+from whitebox_daemon.methods.script.holder import find_holder
 from whitebox_daemon.methods.script.laws.after_growth import estimate_after_growth
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.lower_bounds import least_used
@@ -68,9 +69,11 @@ def predict(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     if not estimates[TIME]:
         estimates[CPU] = None
     steps: tuple[Step, ...] = ()
+    holder = None
     if largest and any(estimates.values()):
         steps = predict_steps(trials, whole or largest, table, shape, estimates)
-    reason = doubt or reason_of(fits, shape, repeats, whole or largest, steps)
+        holder = find_holder(trials, whole or largest, shape, steps)
+    reason = doubt or reason_of(fits, shape, repeats, whole or largest, steps, holder)
     if not estimates[MEMORY]:
         reason = naming_gapped_ids(reason, trials, shape)
     ceilings = (TIME,) if largest and largest.cuts and largest.cuts.optional_seconds else ()
@@ -125,7 +128,9 @@ def _too_little(table: Shape, trials: Sequence[Trial], fits: dict[Resource, Fit]
     if fits and any(fit.law for fit in fits.values()):
         return None
     ratings = [trial.shape.ratings for trial in trials if trial.outcome == "done"]
-    if fits and table.ratings / 2 <= max(ratings) <= _NOTICEABLE_RATINGS:
+    if fits and (
+        table.ratings / 2 <= max(ratings) <= _NOTICEABLE_RATINGS or table.ratings in ratings
+    ):
         return None
     if stops:
         return stops[-1].setback

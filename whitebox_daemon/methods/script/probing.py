@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from whitebox_daemon import probe
 from whitebox_daemon.execution.environment import trial_environment
@@ -38,6 +39,12 @@ try:
 except ImportError:
     sys.modules[__name__] = ours
 """
+
+
+class Notes(NamedTuple):
+    cuts: Sequence[ledger.Cut] = ()
+    readings: Sequence[ledger.StepReading] = ()
+    has_epochs: bool = False
 
 
 class Probe:
@@ -85,9 +92,10 @@ class Probe:
                 if folder.is_dir():
                     self.additions[folder] = self._layer
 
-    def read(self) -> tuple[list[ledger.Cut], list[ledger.StepReading]]:
+    def read(self) -> Notes:
         with self._ledger.open("rb") as file:
-            return ledger.decode(file.read(_LARGEST_LEDGER_BYTES))
+            content = file.read(_LARGEST_LEDGER_BYTES)
+        return Notes(*ledger.decode(content), ledger.HAS_EPOCHS in content)
 
 
 @contextlib.contextmanager

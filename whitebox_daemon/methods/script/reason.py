@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from whitebox_daemon.methods.script.holder import Holder
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.terms import sizes_of
 from whitebox_daemon.values.cost import Step
@@ -19,15 +20,13 @@ def reason_of(
     repeats: int,
     largest: Trial | None,
     steps: Sequence[Step],
+    holder: Holder | None,
 ) -> str:
-    """`steps` are those of the `largest` trial, as they will be on the table."""
     memory = f"The script's memory {_clause(fits[MEMORY], shape, MEMORY, 1)}"
     time = f"its time {_clause(fits[TIME], shape, TIME, repeats)}"
     if len(fits[MEMORY].costs) == 1:
         memory, time = "The script ran on no sample", "its cost is taken to follow the ratings"
-    if largest and steps:
-        memory = _holder(fits[MEMORY], shape, largest, steps) or memory
-        time = _longest(steps) or time
+    memory, time = _holds(holder) if holder else memory, _longest(steps) or time
     clauses = [f"{memory}, and {time}"]
     if largest and largest.ran_on == "busiest":
         clauses.append(
@@ -44,25 +43,9 @@ def _named(step: Step) -> str:
     return f"{step.name}, {step.text}" if step.text else step.name
 
 
-def _holder(fit: Fit, shape: Shape, largest: Trial, steps: Sequence[Step]) -> str | None:
-    """The step that raises the peak most."""
-    peaks = [peak.expected if (peak := step.of(MEMORY)) else 0.0 for step in steps]
-    rises = [max(peak - max(peaks[:index], default=0), 0) for index, peak in enumerate(peaks)]
-    if shape == largest.shape:
-        rises = [step.added_bytes for step in largest.steps]
-    candidates = [
-        (rise, step) for rise, step in zip(rises, steps, strict=True) if not _imports(step)
-    ]
-    rise, step = max(candidates, key=lambda pair: pair[0], default=(0.0, None))
-    parts = fit.coefficients * fit.shares(sizes_of([shape]))[0]
-    if not (step and rise and parts.max() > 0):
-        return None
-    term = fit.terms[int(parts.argmax())].name
-    return f"{_named(step)}, holds {MEMORY.spell(rise)} and grows with {term}"
-
-
-def _imports(step: Step) -> bool:
-    return step.text.startswith(("import ", "from "))
+def _holds(holder: Holder) -> str:
+    law = f" and grows with {holder.grows_with}" if holder.grows_with else ""
+    return f"{_named(holder.step)}, holds {MEMORY.spell(holder.added_bytes)}{law}"
 
 
 def _longest(steps: Sequence[Step]) -> str | None:

@@ -33,10 +33,13 @@ _WORKERS_SHARE = 0.08
 
 
 def is_cheap(spent: Fit, time: Fit, memory: Fit, cap_bytes: int, seconds_left: float) -> bool:
-    """After the first samples: whether to rehearse now, and draw no more of them."""
+    """Whether to rehearse now, and draw no more samples."""
     seconds, retrain_seconds = _on_table(spent), _on_table(time)
     most = min(max(_CHEAP_SECONDS, _CHEAP_SHARE * retrain_seconds), _BUDGET_SHARE * seconds_left)
-    return seconds <= most and _on_table(memory) <= cap_bytes
+    # Once samples show memory rising, another says more than a rehearsal that passes the cap.
+    is_rising = memory.costs.max() - memory.start > memory.readings.slack
+    feared = memory.rivals(np.ones(len(memory.terms))).max() if is_rising else 0
+    return seconds <= most and max(_on_table(memory), feared) <= cap_bytes
 
 
 def is_needed(

@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 
 # Scripts ask for so many neighbours or factors, and crash on a table that has fewer.
 _FEWEST_IDS = 120
-_FIRST_IDS, _FIRST_RATINGS = 300, 2000
+_FIRST_IDS, _FIRST_RATINGS = 400, 3000
 """The most users or items, and the most ratings, in the first sample."""
 FIRST_ID_SHARE = 1 / 8
 """The first sample's ids come from this lowest share of their range."""
@@ -127,6 +127,11 @@ class Candidates:
     def close_thinned(self) -> None:
         """Some scripts drop users with few ratings, and crash when none is left."""
         self.open &= ~self._thinned
+
+    def close_below(self, shape: Shape) -> None:
+        """The script failed on this shape, and a filter would leave as little of a smaller one."""
+        if shape.ratings < self._table.ratings / 20:
+            self.open &= self.sizes.ratings > 3 * shape.ratings
 
     def close_beyond(self, shape: Shape) -> None:
         """This shape cost too much, and so would any that is nearly as large in every way."""

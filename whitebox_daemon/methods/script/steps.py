@@ -12,7 +12,7 @@ from whitebox_daemon.values.trial import TrialStep
 
 _MOST_STEPS = 12
 _LEAST_SHARE = 0.01
-"""A step has at least this share of the time, or raises the peak by this share."""
+"""A step has at least this share of the time, or adds this share of the peak."""
 
 
 def steps_of(
@@ -26,19 +26,25 @@ def steps_of(
     read = functools.cache(lambda file: SourceFile.read(folder / file, started))
     steps: dict[str, TrialStep] = {}
 
-    def add(file: str, line: int, seconds: float, peak: float = 0, added: float = 0) -> bool:
+    def add(file: str, line: int, seen: TrialStep) -> bool:
         if not (file and is_own(file) and (source := read(file))):
             return False
         first_line, text = source.statement_at(line)
         where = f"{source.name_from(folder)}:{first_line}"
         known = steps.get(where) or TrialStep(where, text, 0, 0, 0)
-        peak, added = max(known.peak_bytes, peak), known.added_bytes + added
-        steps[where] = TrialStep(where, text, known.seconds + seconds, peak, added)
+        steps[where] = replace(
+            known,
+            seconds=known.seconds + seen.seconds,
+            peak_bytes=max(known.peak_bytes, seen.peak_bytes),
+            added_bytes=max(known.added_bytes, seen.added_bytes),
+            matrix=max(known.matrix, seen.matrix),
+        )
         return True
 
     latest = {(each.process, each.file, each.line): each for each in readings}
     for each in sorted(latest.values(), key=lambda each: each.first):
-        add(each.file, each.line, each.seconds, each.peak_bytes, each.added_bytes)
+        used = each.seconds, each.peak_bytes, each.added_bytes
+        add(each.file, each.line, TrialStep("", "", *used, (each.rows, each.columns)))
     if not steps:
         return ()
     waiting = max(steps, key=lambda where: steps[where].seconds)
@@ -47,7 +53,7 @@ def steps_of(
     share = skipped_seconds / max(sum(cut.seconds for cut in real_cuts), skipped_seconds, 1e-9)
     for cut in real_cuts:
         seconds = max(cut.seconds * share, 0)
-        if not add(cut.file, cut.line, seconds, cut.resident_bytes):
+        if not add(cut.file, cut.line, TrialStep("", "", seconds, cut.resident_bytes, 0)):
             steps[waiting] = replace(steps[waiting], seconds=steps[waiting].seconds + seconds)
     return _costliest(list(steps.values()))
 

@@ -12,7 +12,7 @@ from whitebox_daemon.execution.process import Finished
 from whitebox_daemon.execution.sandbox.bubblewrap import script_folder
 from whitebox_daemon.methods.runner import Interrupted
 from whitebox_daemon.methods.script.launch import Launcher
-from whitebox_daemon.methods.script.probing import Probe
+from whitebox_daemon.methods.script.probing import Notes, Probe
 from whitebox_daemon.methods.script.steps import steps_of
 from whitebox_daemon.probe.ledger import ALL_CUTS, EPOCHS, NO_CUTS, Cut, skipped_seconds
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
@@ -30,18 +30,18 @@ class ScriptTrials:
     def __init__(self, launcher: Launcher, probe: Probe | None) -> None:
         self._launcher, self._probe, self._runner = launcher, probe, launcher.runner
         self._level = ALL_CUTS if probe else NO_CUTS
-        self._rewriting_is_suspect = probe is not None
+        self._rewriting_works = False
 
     def run(self, sample: Sample, seconds: float) -> Trial:
         deadline, level = time.monotonic() + seconds, self._level
+        is_whole = sample.shape.ratings == self._runner.shape.ratings
         trial = self._run_at(level, sample, seconds)
         while trial.outcome == "failed" and level != NO_CUTS and not trial.is_final:
-            if not (trial.cuts or self._rewriting_is_suspect):
+            # With nothing cut, a sample is the likelier cause than the rewriting of the loops.
+            if not trial.cuts and (self._rewriting_works or not is_whole):
                 break
-            self._rewriting_is_suspect = False
             level = EPOCHS if trial.cuts and trial.cuts.within_passes else NO_CUTS
             left = deadline - time.monotonic()
-            is_whole = sample.shape.ratings == self._runner.shape.ratings
             if is_whole and level == NO_CUTS and trial.wall_seconds > left:
                 self._level = level
                 return replace(trial, outcome="interrupted")
@@ -49,7 +49,7 @@ class ScriptTrials:
                 level, sample, left if is_whole else max(seconds, 2 * trial.wall_seconds)
             )
         if trial.outcome != "failed":
-            self._level, self._rewriting_is_suspect = level, False
+            self._level, self._rewriting_works = level, True
         return trial
 
     def _run_at(self, level: int, sample: Sample, seconds: float) -> Trial:
@@ -74,7 +74,7 @@ class ScriptTrials:
         run = self._own_time(
             finished, _busy_seconds() - busy, limit.throttled_seconds() - throttled
         )
-        cuts, readings = probe.read() if probe else ([], [])
+        cuts, readings, has_epochs = probe.read() if probe else Notes()
         if probe and level != NO_CUTS:
             probe.reach_further(finished.seen.read, cuts)
         whole, summary = _with_skipped(run, cuts, finished.outcome == "done")
@@ -87,6 +87,7 @@ class ScriptTrials:
             measures=(whole,),
             error=refusal or explain_failure(runner.workload, finished),
             cuts=summary,
+            has_epochs=has_epochs,
             steps=steps_of(readings, cuts, skipped, script_folder(runner.workload), started),
             ran_on="table"
             if is_whole and probe

@@ -9,12 +9,27 @@ from dataclasses import replace
 import numpy as np
 
 from whitebox_daemon.methods.script.laws.fit import Fit
-from whitebox_daemon.methods.script.laws.terms import Array, sizes_of
+from whitebox_daemon.methods.script.laws.terms import Array, Sizes, sizes_of
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.table import Shape
 
 # A peak that rose by less than this share over all the trials didn't show what it follows.
 _FLAT_SHARE = 0.05
+_GROWTH = 1.1
+# The powers of it by which each size grows: with more users, and with more items.
+_POWERS = np.array([(1, 0, 1, 1, 2, 1, 0), (0, 1, 1, 2, 1, 0, 1)])
+
+
+def growth_doubt(fit: Fit, table: Shape) -> float:
+    """By what share of the cost a plausible law outgrows the chosen one as the table grows 10%."""
+    sizes = np.array(sizes_of([table]))
+    today, *grown = fit.shares(Sizes(*np.hstack([sizes, sizes * _GROWTH**_POWERS.T])))
+    return max(
+        float(
+            np.max(fit.rivals(each) / fit.rivals(today)) - fit.expected(each) / fit.expected(today)
+        )
+        for each in grown
+    )
 
 
 def estimate_after_growth(fit: Fit, table: Shape, shape: Shape) -> Estimate:

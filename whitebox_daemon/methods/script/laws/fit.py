@@ -121,6 +121,11 @@ class Fit:
         values = self._extremes(shares)
         return float(np.nanmin(values)), float(np.nanmax(values))
 
+    def rivals(self, shares: Array) -> Array:
+        """What each plausible law expects for one shape."""
+        values: Array = np.sum(self._fitted * _columns(shares[None])[0][self._plausible], axis=1)
+        return values[np.all(self._fitted >= 0, axis=1)]
+
     def doubt_after(self, samples: Array, target: Array) -> Array:
         """How far the rival laws could still stray on `target` after one more trial, for each
         sample that it might be on, supposing that it costs what the chosen law expects.
