@@ -15,7 +15,8 @@ from benchmarks.timed import timed_retrain
 from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.values.forecast import Inputs, Remedy
+from whitebox_daemon.values.forecast import Inputs
+from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.workload import Workload
 

@@ -2,9 +2,11 @@
 
 import time
 
+from whitebox_daemon.values.breach import Breach
 from whitebox_daemon.values.cost import Cost, Estimate, Phase
-from whitebox_daemon.values.forecast import Breach, CurvePoint, Forecast, RealRun, Remedy
+from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun
 from whitebox_daemon.values.neighbor_study import Approximation, NeighborAdvice, NeighborStudy
+from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Alert, Snapshot, TableStatus, WorkloadStatus

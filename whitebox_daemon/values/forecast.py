@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from whitebox_daemon.values.breach import Breach
 from whitebox_daemon.values.cost import Cost, Estimate, Estimates, Verdict
 from whitebox_daemon.values.neighbor_study import NeighborAdvice
+from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import Amounts, Resource
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import DatedShape, Shape
@@ -13,31 +15,6 @@ from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
 RunOutcome = Literal["succeeded", "failed", "killed", "out_of_memory", "timed_out"]
-
-
-@dataclass(frozen=True)
-class Breach:
-    """When the expected cost will cross one quota, as Unix times."""
-
-    resource: Resource
-    expected_seconds: float
-    earliest_seconds: float
-    latest_seconds: float | None
-    """None when slow growth might never cross it."""
-
-
-@dataclass(frozen=True)
-class Remedy:
-    """One change that would make the retrain fit. The field that goes with its `kind` is set."""
-
-    kind: str
-    """parameter, alternative, neighbors, fits, users, items, window, limit, or untried."""
-    text: str
-    params: Mapping[str, Any] | None = None
-    """All of the workload's parameters, with the change made."""
-    most: int | None = None
-    """The most fits, users, items or ratings."""
-    quota: Amounts | None = None
 
 
 @dataclass(frozen=True)

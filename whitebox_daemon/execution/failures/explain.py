@@ -60,7 +60,16 @@ def explain_failure(workload: Workload, finished: Finished) -> str | None:
     if finished.outcome != "failed" or not finished.exit_code:
         return finished.error  # We stopped it, so these words are ours.
     failure = _Failure(workload, finished)
-    return "; ".join(filter(None, [failure.cause(finished.exit_code), failure.hint()]))
+    cause = failure.cause(finished.exit_code)
+    return "; ".join(filter(None, [cause, failure.hint() or _what_to_try(workload, cause)]))
+
+
+def _what_to_try(workload: Workload, cause: str) -> str | None:
+    if not workload.script:
+        return None
+    if "No module named" in cause or "command not found" in cause:
+        return "give the job's own interpreter in its command, and its PATH or PYTHONPATH in env"
+    return "run the job by hand to read it all" if cause.endswith(_WITHHELD) else None
 
 
 def lacks_something(workload: Workload, finished: Finished) -> bool:

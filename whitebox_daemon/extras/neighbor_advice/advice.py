@@ -1,7 +1,6 @@
 """From a study of approximate neighbour graphs to one piece of advice."""
 
 from whitebox_daemon.values.cost import Cost
-from whitebox_daemon.values.forecast import Remedy
 from whitebox_daemon.values.neighbor_study import (
     FOLDS,
     LEAST_RECALL,
@@ -10,6 +9,7 @@ from whitebox_daemon.values.neighbor_study import (
     NeighborAdvice,
     NeighborStudy,
 )
+from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.growth.future_shape import Growth
-from whitebox_daemon.values.forecast import Breach, CurvePoint
+from whitebox_daemon.values.breach import Breach
+from whitebox_daemon.values.forecast import CurvePoint
 from whitebox_daemon.values.resources import LIMITED, Resource
 
 _DOUBLINGS = 6

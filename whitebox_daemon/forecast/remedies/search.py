@@ -17,7 +17,7 @@ from whitebox_daemon.forecast.growth.scaling import (
 from whitebox_daemon.forecast.remedies.limits import round_limits, spell_limits
 from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.values.cost import Cost
-from whitebox_daemon.values.forecast import Remedy
+from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import LIMITED, MEMORY, TIME, Amounts, Resource
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.units import format_size

@@ -80,6 +80,8 @@ class Attempt(NamedTuple):
     """Why the run was no retrain, though it ended well."""
     try_again: bool
     """What went wrong has been mended, or a cache was hidden: this run doesn't count."""
+    stands_without: frozenset[Path] | None = None
+    """The run counts after all, should just these files turn out to be the caches."""
 
 
 @dataclass
@@ -93,6 +95,10 @@ class Launcher:
         self._searches = 0
         self._is_settled = False
         self._stand_ins: StandIns | None = None
+
+    @property
+    def caches(self) -> frozenset[Path]:
+        return frozenset(self._caches.hidden)
 
     def whole_table(self) -> Sample:
         """For a rehearsal. It has the table's own path, if the job can read it there."""
@@ -139,13 +145,13 @@ class Launcher:
         failed = finished.outcome == "failed"
         if failed and self.sandbox and self.sandbox.take_in(finished.stderr, seen):
             return Attempt(finished, None, True)
-        spared = self._spared(sample, shared)
+        spared, hidden = self._spared(sample, shared), self.caches
         if self._caches.learn(finished, has_read, is_whole, spared) and self.sandbox:
             self._searches += 1
             self._is_settled = False
             if self._searches > _MOST_CACHE_SEARCHES:
                 return Attempt(finished, _TOO_MANY_SUSPECTS, False)
-            return Attempt(finished, None, True)
+            return Attempt(finished, None, True, hidden if is_done and has_read else None)
         self._is_settled |= is_done
         if self.sandbox:
             # A cache changes every night, which is no change of the job's settings.

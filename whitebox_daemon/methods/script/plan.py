@@ -117,7 +117,7 @@ class Planner:
         return self._whole_table is not None and self._has_run_whole("done", "failed")
 
     def _has_epochs(self) -> bool:
-        return any(trial.has_epochs for trial in self._trials)
+        return any(trial.has_epochs for trial in (*self._trials, *self._failures))
 
     def _may_rehearse(self) -> bool:
         if (

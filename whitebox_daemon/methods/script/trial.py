@@ -5,13 +5,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from whitebox_daemon.execution.failures.explain import explain_failure, lacks_something
 from whitebox_daemon.execution.failures.refused_memory import as_out_of_memory
 from whitebox_daemon.execution.process import Finished
 from whitebox_daemon.execution.sandbox.bubblewrap import script_folder
 from whitebox_daemon.methods.runner import Interrupted
-from whitebox_daemon.methods.script.launch import Launcher
+from whitebox_daemon.methods.script.launch import Attempt, Launcher
 from whitebox_daemon.methods.script.probing import Notes, Probe
 from whitebox_daemon.methods.script.steps import steps_of
 from whitebox_daemon.probe.ledger import ALL_CUTS, EPOCHS, NO_CUTS, Cut, skipped_seconds
@@ -24,20 +25,29 @@ _WHOLE_MEASURE_SECONDS, _SAMPLE_MEASURE_SECONDS = 1.0, 0.15
 """How long a loop is timed before the rest of it is skipped."""
 
 
+class _Run(NamedTuple):
+    attempt: Attempt
+    started: float
+    measure: Measure
+    notes: Notes
+
+
 class ScriptTrials:
     """A job that fails when cut, as at its own check of the model, is cut less from then on."""
 
     def __init__(self, launcher: Launcher, probe: Probe | None) -> None:
         self._launcher, self._probe, self._runner = launcher, probe, launcher.runner
         self._level = ALL_CUTS if probe else NO_CUTS
-        self._rewriting_works = False
+        self._rewriting_works = self._samples_must_do = False
 
     def run(self, sample: Sample, seconds: float) -> Trial:
         deadline, level = time.monotonic() + seconds, self._level
         is_whole = sample.shape.ratings == self._runner.shape.ratings
         trial = self._run_at(level, sample, seconds)
-        while trial.outcome == "failed" and level != NO_CUTS and not trial.is_final:
-            # With nothing cut, a sample is the likelier cause than the rewriting of the loops.
+        # A sample is a likelier cause of a failure than our cuts, and a rehearsal will tell.
+        may_retry = is_whole or self._samples_must_do
+        self._samples_must_do |= is_whole and trial.outcome in ("out_of_memory", "timed_out")
+        while trial.outcome == "failed" and level != NO_CUTS and may_retry and not trial.is_final:
             if not trial.cuts and (self._rewriting_works or not is_whole):
                 break
             level = EPOCHS if trial.cuts and trial.cuts.within_passes else NO_CUTS
@@ -52,29 +62,40 @@ class ScriptTrials:
             self._level, self._rewriting_works = level, True
         return trial
 
-    def _run_at(self, level: int, sample: Sample, seconds: float) -> Trial:
+    def _counted_run(
+        self, level: int, sample: Sample, seconds: float, watch_seconds: float
+    ) -> _Run:
+        """Runs the job until its caches and output folders are known."""
         runner, probe, limit = self._runner, self._probe, read_cpu_limit()
-        is_whole = sample.shape.ratings == runner.shape.ratings
-        measure_seconds = _WHOLE_MEASURE_SECONDS if is_whole else _SAMPLE_MEASURE_SECONDS
+        earlier: dict[frozenset[Path] | None, _Run] = {}
         while True:
             runner.give_way()
-            env = probe.prepare(runner.workload.env, level, measure_seconds) if probe else {}
+            env = probe.prepare(runner.workload.env, level, watch_seconds) if probe else {}
             started, busy, throttled = time.time(), _busy_seconds(), limit.throttled_seconds()
-            finished, refusal, try_again = self._launcher.attempt(
+            attempt = self._launcher.attempt(
                 sample,
                 seconds,
                 env,
                 probe.folder if probe else None,
                 probe.additions if probe and level != NO_CUTS else {},
             )
-            if not try_again:
-                break
-        if finished.outcome == "interrupted":
-            raise Interrupted(finished.error)
-        run = self._own_time(
-            finished, _busy_seconds() - busy, limit.throttled_seconds() - throttled
-        )
-        cuts, readings, has_epochs = probe.read() if probe else Notes()
+            if attempt.finished.outcome == "interrupted":
+                raise Interrupted(attempt.finished.error)
+            busy, throttled = _busy_seconds() - busy, limit.throttled_seconds() - throttled
+            measure = self._own_time(attempt.finished, busy, throttled)
+            run = _Run(attempt, started, measure, probe.read() if probe else Notes())
+            if not attempt.try_again:
+                return run
+            if self._launcher.caches in earlier:
+                return earlier[self._launcher.caches]
+            earlier[attempt.stands_without] = run
+
+    def _run_at(self, level: int, sample: Sample, seconds: float) -> Trial:
+        runner, probe = self._runner, self._probe
+        is_whole = sample.shape.ratings == runner.shape.ratings
+        measure_seconds = _WHOLE_MEASURE_SECONDS if is_whole else _SAMPLE_MEASURE_SECONDS
+        attempt, started, run, notes = self._counted_run(level, sample, seconds, measure_seconds)
+        finished, refusal, (cuts, readings, has_epochs) = attempt.finished, attempt.refusal, notes
         if probe and level != NO_CUTS:
             probe.reach_further(finished.seen.read, cuts)
         whole, summary = _with_skipped(run, cuts, finished.outcome == "done")
