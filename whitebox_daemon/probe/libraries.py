@@ -75,15 +75,12 @@ def _surprise_scoring(ledger: Ledger, module: ModuleType) -> None:
 
         def fill(part: Any, count: int) -> Any:
             """With the errors of the real answers, since the job may check its RMSE."""
-            misses = [
-                (last.est - last.r_ui if isinstance(last.r_ui, Real) else None, last)
-                for last in part
-            ]
+            answers = zip(islice(testset, count), cycle(part))
+            if not isinstance(part[0].r_ui, Real):
+                return [imitate(last, model, *row) for row, last in answers]
             return [
-                prediction(
-                    *row, last.est * 1.0 if miss is None else row[2] + miss, dict(last.details)
-                )
-                for row, (miss, last) in zip(islice(testset, count), cycle(misses))
+                prediction(*row, row[2] + last.est - last.r_ui, dict(last.details))
+                for row, last in answers
             ]
 
         if type(model).predict is not base.predict or not isinstance(testset, list):
