@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.site import Site
 from whitebox_daemon.cli import main
+from whitebox_daemon.history.commands import forget_real_run
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 
@@ -41,6 +42,23 @@ def test_figures_from_elsewhere_are_stored_with_the_table_of_their_day(site):
     assert record(site, "nightly", "--outcome", "out-of-memory") == 0
     site.once()
     assert site.status()["verdict"] == "over"
+
+
+def test_a_run_keeps_the_forecast_of_its_day_however_the_table_has_grown_since(site):
+    site.ratings = site.ratings.drop(columns="timestamp")
+    site.write(site.written)
+    site.once()
+    stood, ratings = site.status()["memory_bytes"]["expected"], site.written
+    finished = datetime.now(UTC).isoformat()
+    for rows, is_counted in ((1, False), (0, True), (1000, True)):
+        site.grow(rows)
+        if is_counted:
+            site.once()
+        assert record(site, "nightly", "--memory", "1GiB", "--finished", finished) == 0
+        (run,) = runs(site)
+        assert run.shape.ratings == ratings
+        assert run.predicted[MEMORY].expected == pytest.approx(stood, rel=1e-4)
+        forget_real_run(site.state, run.id)
 
 
 @pytest.mark.parametrize(

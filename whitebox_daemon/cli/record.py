@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from whitebox_daemon.cli.common_options import add_configured_workload, option_type
+from whitebox_daemon.cli.past_forecasts import PastForecasts, past_forecasts
 from whitebox_daemon.cli.past_shapes import counted_shapes, watched_shapes, with_count
 from whitebox_daemon.cli.real_runs import summary, unmeasured_run
 from whitebox_daemon.cli.runs_file import OUTCOMES, PastRun, as_name, parse_moment, read_runs
@@ -67,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
             config, workload.table
         )
         shape = shapes.at(past.started_seconds) or (shapes.today and shapes.earliest)
-        real = _backdated(unmeasured, past, shape)
+        real = _backdated(unmeasured, past, shape, past_forecasts(config, workload))
     else:
         real = with_count(config, workload, replace(unmeasured, outcome=outcome, used=used))
     record_real_run(config.state_dir, name, real)
@@ -81,10 +82,11 @@ def _import(config: Config, name: str, file: Path) -> str:
         unmeasured_run(config, name, time.time()),
         counted_shapes(config, workload.table),
     )
+    forecasts = past_forecasts(config, workload)
     sizes = [shapes.with_counts(row.started_seconds, row.counts) for row in rows]
     # Left without a shape, a run would get that of the first count, which may follow more growth.
     runs = [
-        _backdated(unmeasured, row, shape or shapes.earliest)
+        _backdated(unmeasured, row, shape or shapes.earliest, forecasts)
         for row, shape in zip(rows, sizes, strict=True)
     ]
     added = import_real_runs(config.state_dir, name, runs)
@@ -100,14 +102,16 @@ def _import(config: Config, name: str, file: Path) -> str:
     return "; ".join(clauses)
 
 
-def _backdated(unmeasured: RealRun, past: PastRun, shape: Shape | None) -> RealRun:
-    """An old run was on the table of its day, which today's forecast says nothing of."""
+def _backdated(
+    unmeasured: RealRun, past: PastRun, shape: Shape | None, forecasts: PastForecasts
+) -> RealRun:
+    """An old run goes with the table and the forecast of its day."""
     return replace(
         unmeasured,
         finished_seconds=past.finished_seconds,
         outcome=past.outcome,
         used=past.used,
         shape=shape,
-        predicted=unmeasured.predicted if shape == unmeasured.shape else {},
+        predicted=forecasts.at(past.finished_seconds, shape),
         uncounted=False,
     )
