@@ -6,6 +6,7 @@
 
 state_dir: state                  # the history, and a private folder for samples
 listen: 127.0.0.1:19732           # the status page and /metrics
+#host: {memory: 64GiB}            # the machine that retrains; by default this one
 
 tables:
   ratings:
@@ -37,6 +38,7 @@ workloads:
     algorithm: surprise.SVD
     params: {n_factors: 100}
     quota: {time: 30m, memory: 8GiB}      # wall time, peak memory, or both
+    #host: {memory: 256GiB}               # if it retrains on a machine of its own
     #python: /opt/reco/venv/bin/python    # the interpreter that the real retrain uses
     #env: {OMP_NUM_THREADS: 4}            # and its environment
     #loader: pandas                       # or surprise, for Surprise's own file reader

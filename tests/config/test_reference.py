@@ -10,9 +10,11 @@ import yaml
 from whitebox_daemon import config
 from whitebox_daemon.config import workloads
 from whitebox_daemon.config.fields import fields_of
+from whitebox_daemon.config.host import HostSettings
 from whitebox_daemon.execution.obstacles import GuardSettings
 from whitebox_daemon.notifiers import KINDS
 from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.host import Host
 from whitebox_daemon.values.resources import LIMITED, Amounts
 from whitebox_daemon.values.workload import Script, Workload
 from whitebox_daemon.web.settings import WebSettings
@@ -27,7 +29,9 @@ def fields(*classes):
     """Each key's field, with a section's keys as `section.key`."""
     found = {}
     for key, field in (pair for settings in classes for pair in fields_of(settings).items()):
-        if dataclasses.is_dataclass(field.kind) and not hasattr(field.kind, "parse"):
+        if field.kind is Host:
+            found |= {f"{key}.{inner}": each for inner, each in fields(HostSettings).items()}
+        elif dataclasses.is_dataclass(field.kind) and not hasattr(field.kind, "parse"):
             found |= {f"{key}.{inner}": each for inner, each in fields(field.kind).items()}
         elif field.kind == Amounts:
             found |= {f"{key}.{resource}": field for resource in LIMITED}

@@ -9,9 +9,11 @@ from typing import Any
 import yaml
 
 from whitebox_daemon.cli.setting_options import add_amount, add_settings, given_settings
+from whitebox_daemon.execution.memory.host import machine_bytes
 from whitebox_daemon.methods import MODELS
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.resources import LIMITED, Amounts
+from whitebox_daemon.values.host import Host
+from whitebox_daemon.values.resources import BYTES, LIMITED, Amounts
 from whitebox_daemon.values.workload import Script, Tariff, TrialLimits, Workload
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import changed
@@ -43,10 +45,20 @@ def parse_params(words: Sequence[str], base: Mapping[str, Any] | None = None) ->
 def add_quota_arguments(parser: argparse.ArgumentParser) -> None:
     for each in LIMITED:
         add_amount(parser.add_argument, f"--max-{each}", each.traits.unit, f"the {each} quota")
+    text = "the memory of the machine that will retrain, if not this one's"
+    add_amount(parser.add_argument, "--host-memory", BYTES, text)
 
 
 def quota_from(arguments: argparse.Namespace) -> Amounts:
     return {r: limit for r in LIMITED if (limit := vars(arguments)[f"max_{r}"])}
+
+
+def host_from(arguments: argparse.Namespace, configured: Host | None = None) -> Host:
+    """`--host-memory` holds whatever the workload's runs suggest."""
+    host = configured or Host(machine_bytes())
+    if not arguments.host_memory:
+        return host
+    return Host(arguments.host_memory, "shared" if host.is_shared else "own")
 
 
 def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
@@ -79,6 +91,7 @@ def workload_from(
         env=dict(_split(word, "--env") for word in arguments.env),
         folder=Path.cwd() if script else None,
         quota=quota_from(arguments),
+        host=host_from(arguments),
         model=arguments.model,
         trials=TrialLimits(**given_settings(arguments, TrialLimits)),
         tariff=Tariff(**tariff) if tariff else None,

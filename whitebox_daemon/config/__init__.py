@@ -6,17 +6,20 @@ file.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, is_dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from whitebox_daemon.config.entry import Entry, suggestion
 from whitebox_daemon.config.fields import build, fields_of, read_section
+from whitebox_daemon.config.host import read_shared_host
 from whitebox_daemon.config.workloads import read_workload
 from whitebox_daemon.config.yaml_nodes import ConfigError, read_yaml
 from whitebox_daemon.execution.obstacles import GuardSettings
 from whitebox_daemon.notifiers import KINDS, Notifier
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.host import Host
 from whitebox_daemon.values.secret import Secret
 from whitebox_daemon.values.setting import NOT_NEGATIVE
 from whitebox_daemon.values.workload import Workload
@@ -34,6 +37,8 @@ class Config:
     state_dir: Path
     tables: Mapping[str, TableSettings] = field(default_factory=dict)
     workloads: Mapping[str, Workload] = field(default_factory=dict)
+    host: Host = field(default_factory=partial(read_shared_host, None))
+    """The machine that workloads share, unless they have their own."""
     notifiers: tuple[Notifier, ...] = ()
     web: WebSettings = field(default_factory=WebSettings)
     guard: GuardSettings = field(default_factory=GuardSettings)
@@ -79,8 +84,9 @@ def load(path: Path | str) -> Config:
     entries = whole.section([*KEYS, *anchors])
 
     tables = {name: _table(entry) for name, entry in _named(entries.get("tables")).items()}
+    host = read_shared_host(entries.get("host"))
     workloads = {
-        name: read_workload(name, entry, tables)
+        name: read_workload(name, entry, tables, host)
         for name, entry in _named(entries.get("workloads")).items()
     }
     return build(
@@ -91,6 +97,7 @@ def load(path: Path | str) -> Config:
         state_dir=entries["state_dir"].path() if "state_dir" in entries else whole.folder / "state",
         tables=tables,
         workloads=workloads,
+        host=host,
         notifiers=_notifiers(entries["notifiers"]) if "notifiers" in entries else (),
         web=build(WebSettings, entries.get("listen", whole), entries),
         guard=read_section(GuardSettings, entries["trials"])

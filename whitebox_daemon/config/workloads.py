@@ -6,7 +6,9 @@ from typing import Any
 
 from whitebox_daemon.config.entry import Entry
 from whitebox_daemon.config.fields import build, fields_of
+from whitebox_daemon.config.host import read_workload_host
 from whitebox_daemon.methods import MODELS
+from whitebox_daemon.values.host import Host
 from whitebox_daemon.values.workload import Schedule, Script, Workload
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.algorithms.base import changed, flatten
@@ -21,7 +23,7 @@ _ONLY_WITH_TRIALS = ("fits", "python")
 """A workload with neither algorithm nor command is forecast from its recorded runs alone."""
 
 
-def read_workload(name: str, whole: Entry, tables: Collection[str]) -> Workload:
+def read_workload(name: str, whole: Entry, tables: Collection[str], host: Host) -> Workload:
     entries = whole.section(KEYS)
     if "algorithm" in entries and "command" in entries:
         raise whole.error("needs either algorithm or command, and not both")
@@ -33,7 +35,7 @@ def read_workload(name: str, whole: Entry, tables: Collection[str]) -> Workload:
             if key in entries and owner not in entries:
                 raise entries[key].error(f"goes only with {owner}; remove it")
 
-    given: dict[str, Any] = {"name": name}
+    given: dict[str, Any] = {"name": name, "host": read_workload_host(entries.get("host"), host)}
     if "table" in entries:
         entries["table"].choice(tables)
     if "model" in entries:

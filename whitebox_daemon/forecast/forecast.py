@@ -8,6 +8,7 @@ from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.growth.breach import find_breaches, project, worth_showing
 from whitebox_daemon.forecast.growth.future_shape import ShapeRange, changes, fit_growth
 from whitebox_daemon.forecast.growth.scaling import scaled, with_any_newcomers
+from whitebox_daemon.forecast.host.placement import placed
 from whitebox_daemon.forecast.reason import account_of, kill_sentence
 from whitebox_daemon.forecast.remedies.search import find_remedies
 from whitebox_daemon.forecast.retrain_due import since_last_retrain
@@ -25,10 +26,12 @@ def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool
     cost = model.in_full(target)
     kill = barring_kill(workload, shape, model.own_runs)
     account = account_of(model, shape, cost, exported)
-    verdict, reason = decide(
-        Case(cost, workload.quota, account, kill=kill_sentence(model, kill) if kill else None)
+    killed = kill_sentence(model, kill) if kill else None
+    quota, host = workload.quota, workload.host
+    verdict, reason, cause = decide(Case(cost, quota, account, kill=killed, host=host))
+    result = Forecast(
+        now, workload.definition, shape, cost, quota, verdict, reason, host=host, cause=cause
     )
-    result = Forecast(now, workload.definition, shape, cost, workload.quota, verdict, reason)
     if verdict in ("at_risk", "over"):
         result = replace(result, remedies=find_remedies(model, target.high, cost, kill))
     for extra in EXTRAS:
@@ -48,7 +51,8 @@ def _size_curve(model: CorrectedModel) -> tuple[CurvePoint, ...]:
 
 def corrected_model(inputs: Inputs, counted_seconds: float) -> CorrectedModel:
     history = changes(inputs.shapes, inputs.shape, counted_seconds)
-    return CorrectedModel(inputs.workload, history, inputs.evidence, inputs.real_runs)
+    workload = placed(inputs.workload, inputs.real_runs)
+    return CorrectedModel(workload, history, inputs.evidence, inputs.real_runs)
 
 
 def forecast_since_count(

@@ -2,6 +2,7 @@
 
 from whitebox_daemon.forecast.correction.kills import BarringKill, is_far_under
 from whitebox_daemon.forecast.correction.model import CorrectedModel
+from whitebox_daemon.forecast.host.placement import placement_note
 from whitebox_daemon.forecast.schedule import local_time
 from whitebox_daemon.methods import has_trials
 from whitebox_daemon.values.cost import Cost
@@ -83,6 +84,7 @@ def _finished(model: CorrectedModel) -> str | None:
 def account_of(model: CorrectedModel, shape: Shape, cost: Cost, exported: bool) -> str:
     runs = _unfinished(model, shape, cost) or _finished(model)
     clauses = [cost.reason.rstrip("."), runs, _set_aside(model)]
+    clauses.append(placement_note(model.workload.host, cost))
     if exported and has_trials(model.workload):
         clauses.append("the time to export the table from its database isn't covered")
     if model.workload.algorithm:

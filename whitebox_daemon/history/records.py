@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.host import Host
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Alert, TableStatus
 from whitebox_daemon.values.trial import Evidence
@@ -44,6 +45,8 @@ class WorkloadRecord:
     """Why the stored trials may not be those of today's retrain, as the daemon last found."""
     changed_file: str | None = None
     """One of the job's files that the daemon last found changed since those trials."""
+    host: Host | None = None
+    """As the config gave it when the forecast was made."""
 
 
 @dataclass(frozen=True)

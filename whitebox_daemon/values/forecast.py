@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from whitebox_daemon.values.breach import Breach
 from whitebox_daemon.values.cost import Cost, Estimate, Estimates, Verdict
+from whitebox_daemon.values.host import Host, Overlap, host_limit, limits_of
 from whitebox_daemon.values.neighbor_study import NeighborAdvice
 from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import Amounts, Resource
@@ -101,3 +102,17 @@ class Forecast:
     price: Estimate | None = None
     neighbors: NeighborAdvice | None = None
     """For an ItemKNN workload that is over its time quota."""
+    host: Host | None = None
+    overlap: Overlap | None = None
+    cause: str = ""
+    """The part of `reason` that set the verdict, unless the cost against the quota did."""
+
+    @property
+    def host_memory_bytes(self) -> int | None:
+        """None if the retrain evidently runs elsewhere."""
+        return host_limit(self.host)
+
+    @property
+    def limits(self) -> Amounts:
+        """The quota, with no more memory than the host has."""
+        return limits_of(self.quota, self.host)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from whitebox_daemon.values.cost import Verdict
 from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.host import Timeline
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial
 from whitebox_daemon.values.workload import Workload
@@ -48,6 +49,7 @@ class Snapshot:
     """False while the file on disk is refused and an older config runs."""
     undelivered_alerts: int = 0
     notification_failures: int = 0
+    timeline: Timeline | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from whitebox_daemon.values.host import Host, limits_of
 from whitebox_daemon.values.resources import Amounts
 from whitebox_daemon.values.setting import ABOVE_ZERO, AT_LEAST_ONE, NOT_NEGATIVE, Option, Rule
 
@@ -80,6 +81,8 @@ class Workload:
     env: Mapping[str, str] = field(default_factory=dict)
     folder: Path | None = None
     quota: Amounts = field(default_factory=dict)
+    host: Host | None = None
+    """None sets no limit. The config and the commands always give one."""
     model: str = "default"
     """Chooses among the methods that take this kind of workload."""
     trials: TrialLimits = TrialLimits()
@@ -92,6 +95,11 @@ class Workload:
     @property
     def interpreter(self) -> str:
         return self.python or sys.executable
+
+    @property
+    def limits(self) -> Amounts:
+        """The quota, with no more memory than the host has."""
+        return limits_of(self.quota, self.host)
 
     @property
     def definition(self) -> str:

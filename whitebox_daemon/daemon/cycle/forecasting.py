@@ -105,6 +105,7 @@ def _updated(
             record,
             scope=scope,
             schedule=workload.schedule,
+            host=workload.host,
             forecast=forecast,
             last_run_id=last_run_id,
             run_count=run_count,

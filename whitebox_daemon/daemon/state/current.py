@@ -42,10 +42,11 @@ def stored_forecast(
     if record is None or shape is None:
         return StoredForecast(None)
     forecast, runs = record.forecast, (record.last_run_id, record.run_count)
-    made_from = forecast.shape, forecast.quota, record.schedule, runs
+    made_from = forecast.shape, forecast.quota, record.schedule, record.host, runs
+    today = shape, workload.quota, workload.schedule, workload.host, history.run_mark(workload.name)
     if not record.scope.is_same_retrain(retrain_scope(workload, table.source)):
         record = replace(record, doubt=OTHER_SETTINGS, changed_file=None)
-    elif made_from == (shape, workload.quota, workload.schedule, history.run_mark(workload.name)):
+    elif made_from == today:
         return StoredForecast(record)
     return StoredForecast(record, stored.inputs_of(history, config, workload, shape))
 

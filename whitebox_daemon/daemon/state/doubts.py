@@ -16,7 +16,7 @@ NO_FORECAST = "There is no forecast yet; `whitebox run` makes one."
 
 def no_forecast(workload: Workload, shape: Shape | None, now: float, why: str) -> Forecast:
     cost = Cost(why)
-    verdict, reason = decide(Case(cost, workload.quota, why))
+    verdict, reason, _ = decide(Case(cost, workload.quota, why))
     return Forecast(now, workload.definition, shape, cost, workload.quota, verdict, reason)
 
 

@@ -33,11 +33,15 @@ def _groups(root: Path) -> Iterator[tuple[str, Path]]:
                 yield controller, root / _VERSIONS[controller][0] / each
 
 
+def machine_bytes(root: Path = Path("/")) -> int:
+    """All of the machine's memory, whatever our cgroup may use of it."""
+    return _field(root / "proc/meminfo", "MemTotal") * 1024
+
+
 def _limits(root: Path) -> Iterator[tuple[int, int]]:
     """The size and the free part of the host, and of each limited cgroup above us."""
-    meminfo = root / "proc/meminfo"
-    host_bytes = _field(meminfo, "MemTotal") * 1024
-    yield host_bytes, _field(meminfo, "MemAvailable") * 1024
+    host_bytes = machine_bytes(root)
+    yield host_bytes, _field(root / "proc/meminfo", "MemAvailable") * 1024
     for controller, group in _groups(root):
         _, limit, usage, idle = _VERSIONS[controller]
         try:
