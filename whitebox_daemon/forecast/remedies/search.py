@@ -19,6 +19,7 @@ from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import LIMITED, MEMORY, TIME, Amounts, Resource
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.units import format_size
 from whitebox_daemon.worker import algorithms
@@ -198,7 +199,12 @@ def _limit(cost: Cost, quota: Amounts, kill: BarringKill | None) -> Iterator[Rem
 
 
 def find_remedies(
-    model: CorrectedModel, shape: Shape, cost: Cost, kill: BarringKill | None
+    model: CorrectedModel,
+    shape: Shape,
+    cost: Cost,
+    kill: BarringKill | None,
+    subsets: Subsets | None = None,
+    now: float = 0.0,
 ) -> tuple[Remedy, ...]:
     """`shape` is the largest that the table is likely to have at the retrain."""
     quota = model.workload.quota
