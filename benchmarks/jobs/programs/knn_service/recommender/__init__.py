@@ -1,0 +1,1 @@
+"""The recommender behind a web shop."""

@@ -1,0 +1,12 @@
+data: ../data/ratings.csv
+log_dir: ../log
+model: multvae
+min_books: 8
+validation_users: 2000
+hidden: 200
+latent: 64
+dropout: 0.5
+batch_size: 500
+learning_rate: 0.001
+anneal_steps: 2000
+epochs: 7

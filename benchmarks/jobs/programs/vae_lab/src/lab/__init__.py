@@ -1,0 +1,1 @@
+"""Data and training, shared by all models."""
