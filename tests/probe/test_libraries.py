@@ -17,7 +17,7 @@ def test_surprise(tmp_path):
         import pandas as pd, surprise
         frame = pd.DataFrame([(n % 1009, n % 499, n % 5 + 1) for n in range(20_000)])
         train = surprise.Dataset.load_from_df(frame, surprise.Reader()).build_full_trainset()
-        model = surprise.SVD(n_factors=2000, n_epochs=100_000).fit(train)
+        model = surprise.SVDpp(n_epochs=100_000).fit(train)
         surprise.NMF(n_epochs=100_000).fit(train)
         pairs = train.build_anti_testset()[:150_000]
         found = model.test(pairs)
