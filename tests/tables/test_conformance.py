@@ -5,7 +5,8 @@ import os
 import stat
 import subprocess
 import sys
-from dataclasses import replace
+from collections import Counter
+from dataclasses import astuple, replace
 from functools import partial
 from importlib.util import find_spec
 from uuid import UUID
@@ -45,6 +46,25 @@ def shape_and_past(store, folder):
         then = plain_shape([row for row in ROWS if row[3] <= dated.timestamp_seconds])
         same_ids = {n: getattr(then, n) for n in ("largest_user_id", "largest_item_id", "id_bytes")}
         assert replace(dated.shape, **same_ids) == then
+
+
+def subsets_by_count_and_age(store, folder):
+    rows = [*ROWS, (1, 999, 1.0, None)]
+    with open_table(store(NAMES, [*rows, (None, 998, 1.0, ROWS[-1][3])])) as table:
+        shape, subsets = table.scan(), table.subsets()
+    assert subsets.shape == shape
+
+    def assert_counts(subset, kept):
+        assert subset[1:] == astuple(plain_shape(kept))[:5]
+
+    for side, series in enumerate((subsets.users, subsets.items)):
+        degrees = Counter(row[side] for row in rows)
+        assert [each.bound for each in series] == sorted({*degrees.values()}, reverse=True)
+        for subset in series:
+            assert_counts(subset, [row for row in rows if degrees[row[side]] >= subset.bound])
+    assert len(subsets.newest) > 100
+    for subset in subsets.newest:
+        assert_counts(subset, [row for row in ROWS if ROWS[-1][3] - row[3] <= subset.bound])
 
 
 def nulls_and_uuids(store, folder):
@@ -121,6 +141,7 @@ def native_samples(store, folder):
 
 CHECKS = [
     shape_and_past,
+    subsets_by_count_and_age,
     nulls_and_uuids,
     names_that_need_quoting,
     ids_of_64_bits,
@@ -148,7 +169,9 @@ def test_a_sample_is_not_joined_in_quadratic_time(store, postgres, tmp_path):
     """A second's work, or hours of it."""
     rows = [(f"u{at}", f"i{at}", "1", 0) for at in range(60_000)]
     settings = store(postgres if store in sources.IN_POSTGRES else tmp_path, NAMES, rows)
-    with open_table(replace(settings, timeout_seconds=60)).sampler(tmp_path) as sampler:
+    table = open_table(replace(settings, timeout_seconds=60))
+    assert table.subsets().users[-1].items == 60_000
+    with table.sampler(tmp_path) as sampler:
         assert sampler.draw(SampleSpec(0.5)).shape.ratings == pytest.approx(30_000, abs=5)
 
 

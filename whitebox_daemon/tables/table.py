@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, Sampler, Shape
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ class Table(ABC):
     @abstractmethod
     def backfill(self, points: int = 48) -> tuple[DatedShape, ...]:
         """The shapes that the table had, by its timestamps, oldest first; none without them."""
+
+    @abstractmethod
+    def subsets(self) -> Subsets:
+        """Reads the whole table again."""
 
     @abstractmethod
     def _source(self) -> Source: ...

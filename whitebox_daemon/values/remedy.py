@@ -19,3 +19,5 @@ class Remedy:
     most: int | None = None
     """The most fits, users, items or ratings."""
     quota: Amounts | None = None
+    schedule: str | None = None
+    """The cron expression to retrain by."""

@@ -1,4 +1,4 @@
-"""The parts of a table that a retrain could keep: its newest ratings, or its busiest users or items.
+"""What a retrain could keep of a table: its newest ratings, or its busiest users or items.
 
 These are counts, and hold no id.
 """

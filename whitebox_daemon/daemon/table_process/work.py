@@ -7,6 +7,7 @@ from pathlib import Path
 from whitebox_daemon.execution import environment, obstacles
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, Sampler, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
@@ -45,6 +46,9 @@ class TableWork:
 
     def backfill(self) -> tuple[DatedShape, ...]:
         return self._table.backfill()
+
+    def subsets(self) -> Subsets:
+        return self._table.subsets()
 
     def gather(
         self, workload: Workload, settings: obstacles.GuardSettings, state_dir: Path, seconds: float

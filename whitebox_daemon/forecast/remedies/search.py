@@ -8,6 +8,7 @@ from typing import Any
 
 from whitebox_daemon.forecast.correction.kills import HEADROOM, BarringKill
 from whitebox_daemon.forecast.correction.model import CorrectedModel
+from whitebox_daemon.forecast.growth.future_shape import ShapeRange
 from whitebox_daemon.forecast.growth.scaling import (
     Side,
     keeping_any,
@@ -200,13 +201,14 @@ def _limit(cost: Cost, quota: Amounts, kill: BarringKill | None) -> Iterator[Rem
 
 def find_remedies(
     model: CorrectedModel,
-    shape: Shape,
+    target: ShapeRange | Shape,
     cost: Cost,
     kill: BarringKill | None,
     subsets: Subsets | None = None,
     now: float = 0.0,
 ) -> tuple[Remedy, ...]:
     """`shape` is the largest that the table is likely to have at the retrain."""
+    shape = target if isinstance(target, Shape) else target.high
     quota = model.workload.quota
     remedies: list[Remedy] = []
     if judge(cost, quota) != "fits":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
+import pyarrow as pa
 
 from whitebox_daemon.tables.arrays import Vector
 from whitebox_daemon.tables.earlier_shapes import Added, Stretches, believable_seconds, dated_shapes
@@ -18,14 +19,14 @@ def backfill(
     batches: Callable[[], Iterable[Rows]], shape: Shape, points: int, time_format: str | None
 ) -> tuple[DatedShape, ...]:
     """`batches` gives the rows with their timestamps, tagged with ranks."""
-    date_format, first, last = _span(batches(), time_format)
+    date_format, first, last = span_of(batches(), time_format)
     if not first < last:
         return ()
     count = min(points, max(2, _MAX_CELLS // (shape.users + shape.items)))
     stretches = Stretches(first, last, count)
     users, items = (np.zeros(count * ids, np.uint32) for ids in (shape.users, shape.items))
     for rows in batches():
-        times = np.nan_to_num(_times(rows, date_format), nan=first)
+        times = np.nan_to_num(believed_times(rows.extras["timestamp"], date_format), nan=first)
         stretch = np.ceil((times - first) / stretches.step_seconds).astype(np.int64) - 1
         stretch = stretch.clip(0, count - 1)
         for cells, ids in ((users, rows.user), (items, rows.item)):
@@ -33,7 +34,7 @@ def backfill(
     return dated_shapes(shape, stretches, _added(users, count), _added(items, count))
 
 
-def _span(batches: Iterable[Rows], time_format: str | None) -> tuple[str, float, float]:
+def span_of(batches: Iterable[Rows], time_format: str | None) -> tuple[str, float, float]:
     """Every date format is tried to the end: only the last row may show if 01/02 is January."""
     spans: dict[str, tuple[int, float, float]] = {}
     for rows in filter(len, batches):
@@ -41,7 +42,7 @@ def _span(batches: Iterable[Rows], time_format: str | None) -> tuple[str, float,
             formats = [time_format] if time_format else date_formats(rows.extras["timestamp"])
             spans = dict.fromkeys(formats, (0, np.inf, -np.inf))
         for form, (readable, first, last) in spans.items():
-            times = _times(rows, form)
+            times = believed_times(rows.extras["timestamp"], form)
             times = times[~np.isnan(times)]
             spans[form] = readable + len(times), times.min(initial=first), times.max(initial=last)
     if not spans:
@@ -50,8 +51,8 @@ def _span(batches: Iterable[Rows], time_format: str | None) -> tuple[str, float,
     return best, float(spans[best][1]), float(spans[best][2])
 
 
-def _times(rows: Rows, date_format: str) -> Vector:
-    times = seconds(rows.extras["timestamp"], date_format)
+def believed_times(column: pa.Array, date_format: str) -> Vector:
+    times = seconds(column, date_format)
     earliest, latest = believable_seconds()
     return np.where((times >= earliest) & (times <= latest), times, np.nan)
 

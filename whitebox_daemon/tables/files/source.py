@@ -1,4 +1,4 @@
-"""Reading a table's files for the scan, for samples and for the back-fill.
+"""Reading a table's files for the scan, for samples, the back-fill and the subsets.
 
 A result is used only if the bytes that it came from are unchanged when reading ends.
 """
@@ -22,6 +22,7 @@ from whitebox_daemon.tables.sampling.selection import candidates
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Reading
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, SampleSpec, Shape, UnevenParts
 
 _ATTEMPTS = 3
@@ -73,6 +74,19 @@ class FileSource:
             return backfill(batches, scan.shape(), points, self._settings.time_format)
 
         return self._consistently(earlier_shapes)
+
+    def subsets(self) -> Subsets:
+        from whitebox_daemon.tables.files.subsets import count_subsets
+
+        def counted(scan: Scan) -> Subsets:
+            first, shape, tally = scan.first(), scan.shape(), scan.checkpoint.tally
+            if not (first and shape.ratings):
+                return Subsets(shape)
+            is_dated = first.format.chosen.timestamp is not None
+            batches = partial(self._ranked, scan, SampleSpec(), "timestamp" if is_dated else None)
+            return count_subsets(batches, tally, shape, is_dated, self._settings.time_format)
+
+        return self._consistently(counted)
 
     def fetch[Result](self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
         extra: Extra = "native" if spec.native else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from whitebox_daemon.tables.files.parts import list_parts
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Reading, Table
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, Shape
 
 if TYPE_CHECKING:
@@ -39,6 +40,9 @@ class FileTable(Table):
 
     def backfill(self, points: int = 48) -> tuple[DatedShape, ...]:
         return self._files.backfill(points)
+
+    def subsets(self) -> Subsets:
+        return self._files.subsets()
 
     def _source(self) -> FileSource:
         return self._files

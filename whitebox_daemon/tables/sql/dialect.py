@@ -22,6 +22,8 @@ class Dialect(ABC):
     real_type = "DOUBLE PRECISION"
     ordered_join: str | None = None
     """A join that keeps the order of its left side, so that a sample needs no sorting."""
+    computed_once = ""
+    """Ends a subquery whose columns would otherwise be computed again at each use."""
     position = "ROW_NUMBER() OVER ()"
     """Rises in the order in which rows are stored."""
     numbers_rows = True

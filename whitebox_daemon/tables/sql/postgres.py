@@ -28,6 +28,8 @@ _READS_PAGE_RANGES = 140000
 
 
 class _Dialect(Dialect):
+    computed_once = "OFFSET 0"
+
     def matches(self, text: str, pattern: str) -> str:
         return f"({text} ~ {literal(f'^(?:{pattern})$')})"
 

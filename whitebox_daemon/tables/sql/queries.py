@@ -35,6 +35,18 @@ class _Term:
         return f"{self} < {other}"
 
 
+def _first_true(tests: Sequence[str], first: int = 1) -> str:
+    """By halving, the number of the first test that holds, where each implies all after it."""
+    if not tests:
+        return str(first)
+    half = len(tests) // 2
+    before, after = (
+        _first_true(tests[:half], first),
+        _first_true(tests[half + 1 :], first + half + 1),
+    )
+    return f"CASE WHEN {tests[half]} THEN {before} ELSE {after} END"
+
+
 class Queries:
     def __init__(
         self, dialect: Dialect, relation: str, columns: Sequence[Column], chosen: Chosen
@@ -111,6 +123,39 @@ class Queries:
         stretch = f"""CASE WHEN seconds >= {last} THEN {stretches.count}
             WHEN seconds > {first} THEN CEIL((seconds - {first}) / {stretches.step_seconds})
             ELSE 1 END"""
+        return self._added(SIDES, stretch, f"({self._timed()}) AS timed")
+
+    def degree_counts(self, side: str) -> str:
+        return f"""SELECT degree, COUNT(*) FROM ({self._degrees(side)}) AS degrees
+            WHERE degree > 0 GROUP BY degree"""
+
+    def levels(self, side: str, minimums: Sequence[int]) -> str:
+        """For each id, the first of the falling `minimums` that it meets, counted from 1."""
+        level = _first_true([f"degree >= {least}" for least in minimums[:-1]])
+        return f"""SELECT id, {level} AS id_level
+            FROM ({self._degrees(side)}) AS degrees WHERE degree > 0"""
+
+    def added_by_levels(self, side: str, levels: str) -> str:
+        """As `added`, for the other side. `levels` is a relation with the answer to `levels`."""
+        ids = ", ".join(f"{self._id(each)} AS {each}_id" for each in SIDES)
+        joined = f"""(SELECT {ids} FROM {self._source} WHERE {self._accepted}) AS accepted
+            {self._dialect.ordered_join or "JOIN"} {levels} AS levels ON levels.id = {side}_id"""
+        return self._added([each for each in SIDES if each != side], "id_level", joined)
+
+    def age_counts(self, last_seconds: float, step_seconds: int) -> str:
+        """How many ratings lie each number of steps before the newest."""
+        return f"""SELECT steps, COUNT(*) FROM (
+              SELECT CEIL(({last_seconds} - seconds) / {step_seconds}) AS steps
+              FROM ({self._timed()}) AS timed WHERE seconds <= {last_seconds}
+            ) AS aged GROUP BY steps"""
+
+    def added_by_windows(self, last_seconds: float, lengths: Sequence[int]) -> str:
+        """As `added`, by the shortest window that holds a rating. Undated ones come after all."""
+        level = _first_true([f"seconds >= {last_seconds - length}" for length in lengths])
+        timed = f"({self._timed()} {self._dialect.computed_once}) AS timed"
+        return self._added(SIDES, level, timed)
+
+    def _added(self, sides: Sequence[str], stretch: str, relation: str) -> str:
         return " UNION ALL ".join(
             f"""SELECT '{side}', stretch, COUNT(CASE WHEN degree = gained THEN 1 END), SUM(gained),
               SUM(CAST(gained AS {self._dialect.real_type}) * (2 * degree - gained)), MAX(degree)
@@ -118,11 +163,11 @@ class Queries:
               SELECT stretch, gained, SUM(gained) OVER (PARTITION BY id ORDER BY stretch) AS degree
               FROM (
                 SELECT id, stretch, COUNT(*) AS gained FROM (
-                  SELECT {side}_id AS id, {stretch} AS stretch FROM ({self._timed()}) AS timed
+                  SELECT {side}_id AS id, {stretch} AS stretch FROM {relation}
                 ) AS placed GROUP BY id, stretch
               ) AS gains
             ) AS running GROUP BY stretch"""
-            for side in SIDES
+            for side in sides
         )
 
     def _id(self, side: str) -> str:

@@ -34,6 +34,7 @@ class _Dialect(Dialect):
     """Types belong to values here, not to columns, and 7, 7.0 and '7' are one id."""
 
     ordered_join = "CROSS JOIN"
+    computed_once = "LIMIT -1 OFFSET 0"
 
     def quote(self, name: str) -> str:
         # A name in double quotes that matches no column would silently become a text.

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whitebox_daemon.tables.columns import choose_columns
-from whitebox_daemon.tables.earlier_shapes import Added, Stretches, dated_shapes
+from whitebox_daemon.tables.earlier_shapes import Stretches, dated_shapes
 from whitebox_daemon.tables.rejects import refuse_if_too_many
 from whitebox_daemon.tables.sql.engine import Engine, subquery, this_hour
 from whitebox_daemon.tables.sql.queries import SIDES, Queries
+from whitebox_daemon.tables.sql.subsets import added_by_side, count_subsets
 from whitebox_daemon.tables.table import Reading, Table
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, SampleSpec, Shape
 
 if TYPE_CHECKING:
@@ -61,6 +63,10 @@ class SqlTable(Table):
     def backfill(self, points: int = 48) -> tuple[DatedShape, ...]:
         shape = self.shape
         return self._engine.connected(lambda: self._past(shape, points))
+
+    def subsets(self) -> Subsets:
+        shape, engine = self.shape, self._engine
+        return engine.connected(lambda: count_subsets(engine, self._prepared(), shape))
 
     def fetch[Result](self, spec: SampleSpec, use: Callable[[Iterable[Rows]], Result]) -> Result:
         shape = self.shape
@@ -138,11 +144,7 @@ class SqlTable(Table):
         if first == last:
             return ()
         stretches = Stretches(float(first), float(last), points)
-        added = {side: [Added()] * points for side in SIDES}
-        for side, stretch, ids, ratings, squares, top in self._engine.rows(
-            queries.added(stretches)
-        ):
-            added[side][int(stretch) - 1] = Added(int(ids), int(ratings), float(squares), int(top))
+        added = added_by_side(self._engine.rows(queries.added(stretches)), points)
         return dated_shapes(shape, stretches, added["user"], added["item"])
 
     def _ranked(self, spec: SampleSpec, shape: Shape) -> Iterator[Rows]:
