@@ -130,7 +130,7 @@ def test_the_first_day_knows_the_past_and_warns_of_a_breach_ahead(tmp_path):
     with reading(site.state) as history:
         (standing,) = history.standing_alerts()
     assert standing.alert.kind == "breach_ahead"
-    assert "is expected to outgrow its memory quota around" in standing.alert.text
+    assert "Expect it to outgrow its memory quota between" in standing.alert.text
 
     assert passes.after(first_run - passes.now + 7200).forecast.next_run_seconds > first_run
     past = json.loads(site.command("status", "--history", "nightly", "--json").stdout)

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from whitebox_daemon.values.breach import word_breach
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.resources import LIMITED, Resource
@@ -61,10 +62,6 @@ def _row(
     return f"  {label:<8} {figures:<36} {quota}".rstrip()
 
 
-def _day(timestamp_seconds: float) -> str:
-    return time.strftime("%Y-%m-%d", time.localtime(timestamp_seconds))
-
-
 def forecast_text(name: str, forecast: Forecast) -> str:
     cost, quota, shape = forecast.cost, forecast.quota, forecast.shape
     lines = [_headline(name, forecast.verdict)]
@@ -95,10 +92,8 @@ def forecast_text(name: str, forecast: Forecast) -> str:
         figures = "".join(f"{amount:<10}" for amount in amounts)
         lines.append(f"  step     {figures} {step.name}  {step.text}")
     lines.append(f"  why      {forecast.reason}")
-    for breach in forecast.breaches:
-        latest = _day(breach.latest_seconds) if breach.latest_seconds else "never"
-        between = f"{_day(breach.earliest_seconds)} to {latest}"
-        lines.append(f"  breach   {breach.resource} on {_day(breach.expected_seconds)} ({between})")
+    if (breach := word_breach(forecast)).kind != "no_quota":
+        lines.append(f"  breach   {breach.text}")
     if forecast.retrain_due:
         lines.append(f"  due      {forecast.retrain_due}")
     lines += [f"  remedy   {remedy.text}" for remedy in forecast.remedies]

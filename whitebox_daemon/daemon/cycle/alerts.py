@@ -6,18 +6,20 @@ the parameters. `unknown` clears nothing, and raises an alert of its own once it
 
 import uuid
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import NamedTuple, get_args
 
 from whitebox_daemon.history.records import Standing
 from whitebox_daemon.history.store import brief
+from whitebox_daemon.values.breach import host_binds, word_breach
 from whitebox_daemon.values.forecast import Forecast
-from whitebox_daemon.values.resources import LIMITED
+from whitebox_daemon.values.resources import LIMITED, MEMORY
 from whitebox_daemon.values.status import Alert, AlertKind
 
 KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 
 _LEVELS = {"fits": 0, "no_quota": 0, "at_risk": 1, "over": 2}
+_TOLD_BREACHES = {"quota": ("ahead",), "breach_ahead": ("already", "ahead", "possible", "none")}
+"""The kinds of breach that each kind of alert puts into words."""
 
 
 class Patience(NamedTuple):
@@ -46,12 +48,17 @@ def advance(
         return waiting if lasted >= 0 else waiting_since(workload, kind, forecast, now), None
     told = standing.alert.forecast
     told_level = _level(kind, told) or 1
-    mended = (told.quota, told.definition) != (forecast.quota, forecast.definition)
+    mended = (told.limits, told.definition) != (forecast.limits, forecast.definition)
     if level is None:
         return Standing(standing.alert), None
     if level == told_level:
-        restated = replace(_alert(workload, kind, forecast, now), id=standing.alert.id)
-        return Standing(restated if mended else standing.alert), None
+        # Alertmanager is sent a standing alert again and again, so its dates must not go stale.
+        if not mended and word_breach(told) == word_breach(forecast):
+            return Standing(standing.alert), None
+        since = now if mended else standing.alert.timestamp_seconds
+        return Standing(
+            replace(_alert(workload, kind, forecast, since), id=standing.alert.id)
+        ), None
     since = min(now, standing.better_since_seconds or now)
     if level > told_level or mended or now - since >= patience.clear_after_seconds:
         return _announce(workload, kind, forecast, now)
@@ -85,7 +92,7 @@ def withdrawal(alert: Alert, now: float) -> Alert:
 def _level(kind: AlertKind, forecast: Forecast) -> int | None:
     if kind == "unknown":
         return int(forecast.verdict == "unknown")
-    if forecast.quota == {} and forecast.verdict != "over":
+    if not forecast.limits and forecast.verdict not in ("over", "at_risk"):
         return 0
     if kind == "quota":
         return _LEVELS.get(forecast.verdict)
@@ -102,10 +109,11 @@ def _announce(
 
 def _alert(workload: str, kind: AlertKind, forecast: Forecast, now: float) -> Alert:
     firing = bool(_level(kind, forecast))
-    sentences = [
-        f"{workload} {_headline(kind, firing, forecast)}.",
-        *_figures(kind, firing, forecast),
-    ]
+    sentences = [f"{workload} {_headline(kind, firing, forecast)}."]
+    if kind != "unknown" and (breach := word_breach(forecast)).kind in _TOLD_BREACHES[kind]:
+        sentences.append(breach.text)
+    if not (kind == "unknown" and firing):
+        sentences += _figures(forecast)
     sentences.append(forecast.reason)
     if firing and forecast.remedies:
         sentences.append(forecast.remedies[0].text)
@@ -118,24 +126,31 @@ def _alert(workload: str, kind: AlertKind, forecast: Forecast, now: float) -> Al
 def _headline(kind: AlertKind, firing: bool, forecast: Forecast) -> str:
     if kind == "unknown":
         return "can't be forecast" if firing else "can be forecast again"
-    if forecast.quota == {} and not firing:
-        return "no longer has a quota"
+    if not firing and not forecast.quota:
+        return "has no quota, and fits its host" if forecast.limits else "no longer has a quota"
     if kind == "quota":
-        troubles = {"over": "is over its quota", "at_risk": "is at risk of breaking its quota"}
-        return troubles.get(forecast.verdict, "fits its quota again")
+        return _trouble(forecast) if firing else "fits its quota again"
     if not firing:
         return "is no longer expected to outgrow its quota within the horizon"
-    first = min(forecast.breaches, key=lambda breach: breach.expected_seconds)
-    day = datetime.fromtimestamp(first.expected_seconds, UTC).date()
-    return f"is expected to outgrow its {first.resource} quota around {day}"
+    is_host = any(host_binds(forecast, breach.resource) for breach in forecast.breaches[:1])
+    return f"is outgrowing its {'host' if is_host else 'quota'}"
 
 
-def _figures(kind: AlertKind, firing: bool, forecast: Forecast) -> list[str]:
-    if kind == "unknown" and firing:
-        return []
+def _trouble(forecast: Forecast) -> str:
+    is_over, memory = forecast.verdict == "over", forecast.cost.of(MEMORY)
+    if forecast.overlap and not is_over:
+        return f"is at risk of running out of memory beside {', '.join(forecast.overlap.others)}"
+    need = (memory.expected if is_over else memory.high) if memory else 0
+    need = max(need, forecast.cost.at_least(MEMORY))
+    if host_binds(forecast, MEMORY) and need > forecast.limits[MEMORY]:
+        return "is too large for its host" if is_over else "is at risk of outgrowing its host"
+    return "is over its quota" if is_over else "is at risk of breaking its quota"
+
+
+def _figures(forecast: Forecast) -> list[str]:
     sentences = []
     for resource in LIMITED:
-        if (limit := forecast.quota.get(resource)) is None:
+        if (limit := forecast.limits.get(resource)) is None:
             continue
         estimate, least = forecast.cost.of(resource), forecast.cost.at_least(resource)
         name, show = resource.capitalize(), resource.spell
@@ -143,5 +158,6 @@ def _figures(kind: AlertKind, firing: bool, forecast: Forecast) -> list[str]:
             predicted = f"{show(estimate.expected)} predicted (up to {show(estimate.high)})"
         else:
             predicted = f"at least {show(least)}" if least else "unknown"
-        sentences.append(f"{name}: {predicted}, against a quota of {show(limit)}.")
+        whose = "the host's" if host_binds(forecast, resource) else "a quota of"
+        sentences.append(f"{name}: {predicted}, against {whose} {show(limit)}.")
     return sentences
