@@ -15,12 +15,19 @@ from whitebox_daemon.forecast.retrain_due import since_last_retrain
 from whitebox_daemon.forecast.schedule import coming_run
 from whitebox_daemon.forecast.verdict import Case, decide
 from whitebox_daemon.values.forecast import CurvePoint, Forecast, Inputs
+from whitebox_daemon.values.subsets import Subsets
 
 _CURVE_STEPS = 6
 """Segments of the plotted curve of cost by ratings."""
 
 
-def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool) -> Forecast:
+def assess(
+    model: CorrectedModel,
+    target: ShapeRange,
+    now: float,
+    exported: bool,
+    subsets: Subsets | None = None,
+) -> Forecast:
     """The cost, verdict and remedies of one retrain, on the table as `target` has it."""
     workload, shape = model.workload, target.expected
     cost = model.in_full(target)
@@ -33,7 +40,9 @@ def assess(model: CorrectedModel, target: ShapeRange, now: float, exported: bool
         now, workload.definition, shape, cost, quota, verdict, reason, host=host, cause=cause
     )
     if verdict in ("at_risk", "over"):
-        result = replace(result, remedies=find_remedies(model, target.high, cost, kill))
+        result = replace(
+            result, remedies=find_remedies(model, target.high, cost, kill, subsets, now)
+        )
     for extra in EXTRAS:
         result = extra.add_to(result, Inputs(workload, shape, model.evidence))
     return result
@@ -65,7 +74,7 @@ def forecast_since_count(
         target = with_any_newcomers(scaled(model.history, [size_factor])[0], shape)
     elif growth := fit_growth(model.history, counted_seconds):
         target = growth.at(now)
-    result = assess(model, target, now, exported=True)
+    result = assess(model, target, now, exported=True, subsets=inputs.subsets)
     added = target.expected.ratings - shape.ratings
     allowance = f" This allows for about {added:,} ratings added since the table was counted."
     return replace(result, shape=shape, reason=result.reason + allowance * (added > 0))
@@ -83,7 +92,7 @@ def make_forecast(inputs: Inputs, now: float) -> Forecast:
         target = growth.at(next_run) if growth else target
 
     result = replace(
-        assess(model, target, now, inputs.exported),
+        assess(model, target, now, inputs.exported, inputs.subsets),
         shape=shape,
         next_run_seconds=next_run,
         size_curve=_size_curve(model),

@@ -13,6 +13,7 @@ from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.host import Host
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Alert, TableStatus
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Schedule
 
@@ -27,6 +28,7 @@ class TableRecord:
     exported: bool = False
     place: str | None = None
     """A digest of where the table lives, however it is read."""
+    subsets: Subsets | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from whitebox_daemon.values.neighbor_study import NeighborAdvice
 from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import Amounts, Resource
 from whitebox_daemon.values.scope import Scope
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
@@ -71,6 +72,8 @@ class Inputs:
     real_runs: Sequence[RealRun] = ()
     exported: bool = False
     """The retrain must first export its table from a database."""
+    subsets: Subsets | None = None
+    """As last counted, which may be before the table took this shape."""
 
 
 @dataclass(frozen=True)

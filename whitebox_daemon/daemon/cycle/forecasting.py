@@ -80,7 +80,7 @@ def _updated(
     record = state.record or WorkloadRecord(scope, no_forecast(workload, shape, now, ""))
     record = replace(record, doubt=doubt if shape.ratings else None, changed_file=changed)
 
-    inputs = shape, evidence, _mark(state.runs), changed
+    inputs = shape, evidence, _mark(state.runs), changed, table.subsets
     # While the table can't be read its last forecast stays, with the date that it has.
     is_old = not table.status.error and _is_old(record.forecast, now)
     if is_old or inputs != watch.forecast_inputs.get(workload.name):
@@ -89,7 +89,7 @@ def _updated(
             runs = with_trials(runs, workload, changes(shapes(), shape, now), evidence, changed)
         state = replace(state, runs=runs)
         try:
-            known = Inputs(workload, shape, evidence, shapes(), runs, table.exported)
+            known = Inputs(workload, shape, evidence, shapes(), runs, table.exported, table.subsets)
             forecast = storable(make_forecast(known, now))
         except HistoryError:
             raise

@@ -83,4 +83,5 @@ def inputs_of(history: Reader, config: Config, workload: Workload, shape: Shape)
         history.shapes(table.source),
         stored_runs(history, config, workload),
         table.exported,
+        table.subsets,
     )
