@@ -34,11 +34,15 @@ def test_json_and_report_show_one_study_and_its_advice(table, tmp_path):
     assert advice["text"] in page
     assert page.count("<circle") == 2 * len(study["approximations"])
     assert "http" not in page
+    assert 'class="notice fits"' in page
+    assert "table ratings.csv" in page
 
 
 def test_text_shows_each_recall_and_counts_a_rating_of_zero_as_seen(table):
     generate_ratings(300, 200, 6_000).assign(rating=0).to_csv(table, index=False)
-    lines = neighbors(table).stdout.splitlines()
+    report = table.with_name("report.html")
+    lines = neighbors(table, "--max-time", "0.001ms", "--report", report).stdout.splitlines()
+    assert 'class="notice over"' in report.read_text()
     assert "5 folds of leave-one-out on 6,000 ratings" in lines[0]
     assert lines[2].split()[:5] == ["recall", "alpha", "gamma", "time", "speed-up"]
     assert lines[3].split()[0] == "exact"

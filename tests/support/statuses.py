@@ -1,10 +1,13 @@
 """Made-up snapshots and alerts in which every optional part is present."""
 
 import time
+from dataclasses import replace
+from itertools import pairwise
 
 from whitebox_daemon.values.breach import Breach
-from whitebox_daemon.values.cost import Cost, Estimate, Phase
+from whitebox_daemon.values.cost import Cost, Estimate, Phase, Step
 from whitebox_daemon.values.forecast import CurvePoint, Forecast, RealRun
+from whitebox_daemon.values.host import Load, PlannedRun, Timeline
 from whitebox_daemon.values.neighbor_study import Approximation, NeighborAdvice, NeighborStudy
 from whitebox_daemon.values.remedy import Remedy
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
@@ -12,7 +15,7 @@ from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Alert, Snapshot, TableStatus, WorkloadStatus
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial
-from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.values.workload import Script, Workload
 
 GIB = 2**30
 DAY = 86400
@@ -82,6 +85,42 @@ def full_status(name="svd", verdict="over", scale=1.0, text="Fitting takes most 
         Trial(shape_of(200_000), "out_of_memory", {TIME: 90, CPU: 90, MEMORY: GIB}, error=text),
     )
     return WorkloadStatus(workload, forecast, now, trials, runs, trials_run=2, trial_seconds=120)
+
+
+def changed(status, **fields):
+    return replace(status, forecast=replace(status.forecast, **fields))
+
+
+def script_status(name, *steps):
+    """Each step is its text, its seconds and its GiB."""
+    status = full_status(name)
+    made = tuple(
+        Step(f"train.py:{10 * line}", {TIME: about(seconds), MEMORY: about(gib * GIB)}, text)
+        for line, (text, seconds, gib) in enumerate(steps, 1)
+    )
+    total = {TIME: about(sum(s[1] for s in steps)), MEMORY: about(max(s[2] for s in steps) * GIB)}
+    workload = replace(status.workload, algorithm=None, params={}, script=Script(("train.py",)))
+    return changed(replace(status, workload=workload), cost=Cost("", total, steps=made))
+
+
+def timeline_of(host_gib, *runs):
+    """Each run is its workload, its start and length in hours, its GiB, and its clashes."""
+    now, planned = time.time(), []
+    for name, hours, length, gib, *clashes in sorted(runs, key=lambda run: run[1]):
+        start, seconds = now + 3600 * hours, about(3600 * length)
+        ends = start + seconds.expected, start + seconds.high
+        planned.append(PlannedRun(name, start, *ends, about(gib * GIB), tuple(clashes)))
+    edges = sorted(
+        {edge for run in planned for edge in (run.start_seconds, run.latest_end_seconds)}
+    )
+    loads = []
+    for start, end in pairwise(edges):
+        going = [run for run in planned if run.start_seconds <= start < run.latest_end_seconds]
+        if going:
+            loads.append(Load(start, end, about(sum(run.memory.expected for run in going))))
+    peak = max(loads, key=lambda load: load.memory.high)
+    span = now, now + DAY, host_gib * GIB
+    return Timeline(*span, tuple(planned), tuple(loads), peak.memory, peak.start_seconds)
 
 
 def snapshot_of(*statuses, **fields):

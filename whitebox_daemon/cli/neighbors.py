@@ -13,16 +13,18 @@ from whitebox_daemon.cli.common_options import (
 )
 from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.cli.setting_options import add_amount
-from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
+from whitebox_daemon.cli.table_options import add_table_arguments, table_name, table_settings
 from whitebox_daemon.config.scalars import parse_whole
 from whitebox_daemon.extras.neighbor_advice.advice import advise, exact_seconds
 from whitebox_daemon.extras.neighbor_advice.plan import ALGORITHM, run_study
+from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.runner import Runner
+from whitebox_daemon.values.cost import Cost, Estimate, Verdict
 from whitebox_daemon.values.document import shape_json
 from whitebox_daemon.values.errors import MISSING_TOPN, WhiteboxError
 from whitebox_daemon.values.neighbor_study import NeighborAdvice, table_rows
-from whitebox_daemon.values.resources import SECONDS
+from whitebox_daemon.values.resources import SECONDS, TIME
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import TrialLimits, Workload
 
@@ -72,6 +74,12 @@ def _measure(arguments: argparse.Namespace) -> tuple[Shape, NeighborAdvice]:
     return shape, advise(study, shape, exact_seconds(study, shape), arguments.max_time)
 
 
+def _verdict(shape: Shape, advice: NeighborAdvice, quota_seconds: float | None) -> Verdict:
+    seconds = exact_seconds(advice.study, shape) / (advice.choice.speedup if advice.choice else 1)
+    cost = Cost(advice.text, {TIME: Estimate(seconds, seconds, seconds)})
+    return judge(cost, {TIME: quota_seconds} if quota_seconds else {})
+
+
 def _document(shape: Shape, advice: NeighborAdvice) -> dict[str, object]:
     settings = {"method": "approx", **asdict(advice.choice)} if advice.choice else {}
     return {
@@ -98,5 +106,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.report:
         from whitebox_daemon.web.neighbor_report import render_neighbors
 
-        output_files.write_report(arguments.report, render_neighbors(advice))
+        verdict = _verdict(shape, advice, arguments.max_time)
+        page = render_neighbors(advice, table_name(arguments), verdict)
+        output_files.write_report(arguments.report, page)
     return 0

@@ -40,6 +40,11 @@ def table_settings(arguments: argparse.Namespace) -> TableSettings:
     return TableSettings(columns=_columns(arguments.columns), **given)
 
 
+def table_name(arguments: argparse.Namespace) -> str:
+    """What to call it in a report: no folder, and no part of an address but its end."""
+    return str(arguments.table or Path(arguments.location).name.partition("?")[0])
+
+
 def _columns(text: str | None) -> Columns:
     """`user=a,item=b`, or just `a,b` in the order user, item, rating, timestamp."""
     roles = [role.name for role in fields(Columns)]

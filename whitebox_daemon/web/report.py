@@ -1,73 +1,46 @@
-"""The status page, live or as a file. It needs no JavaScript and loads no other file."""
+"""The status page, live or as a file. It loads no other file, and reads whole without scripts."""
 
-import json
 import socket
 import time
-from functools import cache
+from collections.abc import Iterable
 
-import jinja2
-
-from whitebox_daemon.values.resources import LIMITED, Resource
+from whitebox_daemon.values.breach import word_breach
 from whitebox_daemon.values.status import Snapshot, WorkloadStatus
-from whitebox_daemon.web import figures
-from whitebox_daemon.web.axis import FORMATS
+from whitebox_daemon.web import figures, overview, refresh
+from whitebox_daemon.web.blocks import steps_plot
+from whitebox_daemon.web.limits import limit_of
 from whitebox_daemon.web.plots import workload_plots
+from whitebox_daemon.web.templating import templates
+from whitebox_daemon.web.timeline import coming_day
 
 MAX_DETAILED = 20
 """Workloads whose plots are on the live page. The rest are a click away."""
 
-_URGENT_FIRST = ("over", "at_risk", "unknown", "fits", "no_quota")
 
-
-@cache
-def templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "shown": lambda value, unit: FORMATS[unit](value),
-        "heading": lambda resource: (label := resource.traits.label)[0].upper() + label[1:],
-        "commas": "{:,}".format,
-        "value": lambda value: json.dumps(value, ensure_ascii=False, default=str),
-    }
-    environment.globals |= {
-        "figures": figures,
-        "workload_plots": workload_plots,
-        "RESOURCES": tuple(Resource),
-        "LIMITED": LIMITED,
-    }
-    return environment
-
-
-def _urgency(status: WorkloadStatus) -> tuple[int, float]:
-    share = max(figures.quota_shares(status).values(), default=0)
-    return _URGENT_FIRST.index(figures.verdict(status)), -share
-
-
-def _render(snapshot: Snapshot, workloads: list[WorkloadStatus], **context: object) -> str:
-    return (
-        templates()
-        .get_template("page.html")
-        .render(
-            snapshot=snapshot,
-            workloads=sorted(workloads, key=_urgency),
-            host=socket.gethostname(),
-            now=time.time(),
-            **context,
-        )
+def _render(snapshot: Snapshot, workloads: Iterable[WorkloadStatus], **context: object) -> str:
+    page = templates().get_template("page.html")
+    return page.render(
+        snapshot=snapshot,
+        workloads=overview.urgent_first(workloads),
+        host=socket.gethostname(),
+        now=time.time(),
+        figures=figures,
+        overview=overview,
+        coming_day=coming_day,
+        limit_of=limit_of,
+        steps_plot=steps_plot,
+        word_breach=word_breach,
+        workload_plots=workload_plots,
+        **context,
     )
 
 
 def render_page(snapshot: Snapshot, only: str | None = None) -> str:
     """The live page: every workload, or `only` the one of that name."""
-    chosen = [*snapshot.workloads.values()] if only is None else [snapshot.workloads[only]]
-    return _render(snapshot, chosen, live=True, detailed=MAX_DETAILED)
+    chosen = snapshot.workloads.values() if only is None else [snapshot.workloads[only]]
+    return _render(snapshot, chosen, live=True, detailed=MAX_DETAILED, script=refresh.SCRIPT)
 
 
 def render_report(snapshot: Snapshot) -> str:
-    workloads = [*snapshot.workloads.values()]
+    workloads = snapshot.workloads.values()
     return _render(snapshot, workloads, live=False, detailed=len(workloads))

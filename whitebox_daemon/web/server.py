@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl
 
 from whitebox_daemon.values.status import Snapshot
 from whitebox_daemon.values.status_document import status_json
+from whitebox_daemon.web import refresh
 from whitebox_daemon.web.exposition import CONTENT_TYPE, Exposition
 from whitebox_daemon.web.listener import Listener
 from whitebox_daemon.web.settings import BasicAuth, WebSettings
@@ -25,7 +26,10 @@ MAX_REQUEST_BYTES = 65536
 
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; "
+        f"script-src '{refresh.DIGEST}'"
+    ),
     "X-Content-Type-Options": "nosniff",
 }
 
