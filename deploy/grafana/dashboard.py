@@ -16,6 +16,7 @@ INSTANCE = '{instance=~"$instance"}'
 WORKLOAD = '{instance=~"$instance", workload=~"$workload"}'
 # Other programs export process_* too.
 DAEMONS = f"and on (job, instance) whitebox_config_ok{INSTANCE}"
+DASHED = {"fill": "dash", "dash": [10, 10]}
 VERDICTS = {
     "over": "red",
     "at_risk": "orange",
@@ -133,7 +134,7 @@ def cost_graph(title: str, resource: str, unit: str, display_unit: str) -> times
         "predicted": line("blue", lineWidth=2),
         "high": line("blue", lineWidth=0, fillBelowTo="low", fillOpacity=20),
         "low": line("blue", lineWidth=0),
-        "quota": line("red", lineStyle={"fill": "dash", "dash": [10, 10]}),
+        "quota": line("red", lineStyle=DASHED),
         "last real run": line("green", lineInterpolation="stepAfter"),
     }
     panel = graph(title, display_unit, 12, queries).description(
@@ -142,6 +143,55 @@ def cost_graph(title: str, resource: str, unit: str, display_unit: str) -> times
     for name, look in looks.items():
         panel.override_by_name(name, properties(look))
     return panel
+
+
+def coming_day() -> timeseries.Panel:
+    """Prometheus has no samples from the future, so each step reads the plan as it stands now."""
+
+    def plan(name: str) -> str:
+        return f"whitebox_planned_run_{name}{INSTANCE} @ start()"
+
+    # A run that is shorter than a step still fills one.
+    begun = f"{plan('start_timestamp_seconds')} < time() + $__interval_ms / 1000"
+    going = f"{plan('latest_end_timestamp_seconds')} > time()"
+    memory = plan("memory_high_bytes")
+    # Grafana stacks only series that have a value at every step.
+    held = f"({memory} and {begun} and {going}) or 0 * {memory}"
+    queries = [
+        ("{{workload}}", f"max by (workload) ({held})"),
+        ("host's memory", f"min(whitebox_host_memory_bytes{INSTANCE} @ start())"),
+    ]
+    host = line("red", lineStyle=DASHED, lineWidth=1, fillOpacity=0, stacking={"mode": "none"})
+    return (
+        graph("The coming day", "bytes", 16, queries)
+        .description(
+            "Each scheduled retrain at the upper bounds of its time and memory. Where the stack "
+            "passes the line, the host may run out. With several servers, choose one instance."
+        )
+        .time_from("+24h")
+        .interval("1m")
+        .line_interpolation(styles.LineInterpolation.STEP_AFTER)
+        .line_width(0)
+        .fill_opacity(70)
+        .show_points(styles.VisibilityMode.NEVER)
+        .stacking(common.StackingConfig().mode(styles.StackingMode.NORMAL))
+        .override_by_query("B", properties(host))
+    )
+
+
+def host_peak_graph() -> timeseries.Panel:
+    queries = [
+        ("predicted", f"max(whitebox_host_predicted_peak_memory_bytes{INSTANCE})"),
+        ("high", f"max(whitebox_host_predicted_peak_memory_high_bytes{INSTANCE})"),
+        ("host's memory", f"min(whitebox_host_memory_bytes{INSTANCE})"),
+    ]
+    return (
+        graph("Predicted peak", "bytes", 8, queries)
+        .description("The most memory that the host's retrains will use at once.")
+        .override_by_name("predicted", properties(line("blue", lineWidth=2)))
+        .override_by_name("high", properties(line("blue", lineStyle=DASHED)))
+        .override_by_name("host's memory", properties(line("red", lineStyle=DASHED)))
+    )
 
 
 def growth_graph(count: str) -> timeseries.Panel:
@@ -223,6 +273,7 @@ def build() -> str:
     )
     rows: list[tuple[dashboard.Row, Sequence[table.Panel | timeseries.Panel]]] = [
         (dashboard.Row("Workloads"), [overview()]),
+        (dashboard.Row("The host"), [coming_day(), host_peak_graph()]),
         (
             dashboard.Row("$workload").repeat("workload"),
             [

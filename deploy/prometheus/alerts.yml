@@ -43,6 +43,15 @@ groups:
             {{- range query (print "whitebox_predicted_memory_high_bytes" $of) }} (up to {{ humanize1024 .Value }}B){{ end }}
             against a quota of {{ humanize1024 .Value }}B.
             {{ end -}}
+            {{ range query (printf "whitebox_predicted_memory_high_bytes%s > whitebox_workload_host_memory_bytes%s" $of $of) -}}
+            It may need up to {{ humanize1024 .Value }}B of memory, and its host has
+            {{ range query (print "whitebox_workload_host_memory_bytes" $of) }}{{ humanize1024 .Value }}B{{ end }}.
+            {{ end -}}
+            {{ range query (print "whitebox_overlap_memory_high_bytes" $of) -}}
+            It overlaps with {{ range $n, $each := query (print "whitebox_overlap" $of) | sortByLabel "other" }}{{ if $n }}, {{ end }}{{ $each.Labels.other }}{{ end }}:
+            together they may need up to {{ humanize1024 .Value }}B of memory, and the host has
+            {{ range query (print "whitebox_workload_host_memory_bytes" $of) }}{{ humanize1024 .Value }}B{{ end }}.
+            {{ end -}}
             The status page at {{ $labels.instance }} says why, and what would fit.
           runbook: docs/runbooks.md#whiteboxoverquota
 

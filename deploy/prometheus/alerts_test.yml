@@ -28,6 +28,28 @@ tests:
               runbook: docs/runbooks.md#whiteboxoverquota
       - {eval_time: 3m, alertname: WhiteboxOverQuota}
 
+  - name: an alert names the host's memory, and the other retrains of an overlap
+    interval: 1m
+    input_series:
+      - {series: 'whitebox_verdict{instance="a",workload="knn",verdict="at_risk"}', values: 1x6}
+      - {series: 'whitebox_predicted_memory_high_bytes{instance="a",workload="knn"}', values: 9663676416x6}
+      - {series: 'whitebox_workload_host_memory_bytes{instance="a",workload="knn"}', values: 8589934592x6}
+      - {series: 'whitebox_overlap_memory_high_bytes{instance="a",workload="knn"}', values: 12884901888x6}
+      - {series: 'whitebox_overlap{instance="a",workload="knn",other="svd"}', values: 1x6}
+      - {series: 'whitebox_overlap{instance="a",workload="knn",other="als"}', values: 1x6}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: WhiteboxAtRisk
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, workload: knn, verdict: at_risk}
+            exp_annotations:
+              summary: knn may break its quota
+              description: >-
+                It may need up to 9GiB of memory, and its host has 8GiB.
+                It overlaps with als, svd: together they may need up to 12GiB of memory, and the host has 8GiB.
+                The status page at a says why, and what would fit.
+              runbook: docs/runbooks.md#whiteboxatrisk
+
   - name: a daemon that goes down doesn't resolve over, but removing the workload does
     interval: 1m
     input_series:

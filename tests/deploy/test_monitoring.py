@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from tests.support import monitoring
 from tests.support.monitoring import DEPLOY, eventually, query, routed
@@ -25,10 +25,24 @@ def dashboard_queries():
     for name, value in {
         "$instance": ".+",
         "$workload": "nightly",
+        "$__interval_ms": "60000",
         "$__rate_interval": "1m",
     }.items():
         expressions = [each.replace(name, value) for each in expressions]
     return expressions
+
+
+def hours_with_a_retrain(prometheus, expressions):
+    """In the dashboard's timeline, which asks about the future."""
+    [timeline] = (each for each in expressions if "planned_run" in each)
+    now = time.time()
+    span = urlencode({"query": timeline, "start": now, "end": now + 86400, "step": 60})
+    answer = monitoring.get_json(f"http://{prometheus}/api/v1/query_range?{span}")
+    [series] = answer["data"]["result"]
+    assert len(series["values"]) >= 24 * 60
+    return sorted(
+        {time.gmtime(when + 60).tm_hour for when, held in series["values"] if held != "0"}
+    )
 
 
 def test_a_growing_table_fills_the_dashboard_and_raises_an_alert_that_resolves(tmp_path):
@@ -37,6 +51,9 @@ def test_a_growing_table_fills_the_dashboard_and_raises_an_alert_that_resolves(t
     site = Site(tmp_path, ratings.sort_values("timestamp"))
     site.write(len(ratings))
     site.change(algorithm="surprise.KNNBasic", quota={"time": "1h", "memory": "1GiB"})
+    hour = (time.gmtime().tm_hour + 6) % 24
+    site.change(schedule={"cron": f"0 {hour} * * *", "time_zone": "UTC"})
+    site.configure(host={"memory": "1TiB"})
     with (
         site.daemon() as daemon,
         Receiver() as hook,
@@ -50,6 +67,7 @@ def test_a_growing_table_fills_the_dashboard_and_raises_an_alert_that_resolves(t
         expressions = dashboard_queries()
         assert len(expressions) > 20
         assert [each for each in expressions if not query(prometheus, each)] == []
+        assert hours_with_a_retrain(prometheus, expressions) == [hour]
         assert not routed(hook, "WhiteboxOverQuota", "firing")
 
         with site.table.open("a") as file:

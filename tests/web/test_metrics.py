@@ -9,11 +9,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.monitoring import program
 from tests.support.statuses import GIB, MARKUP, full_status, snapshot_of
+from whitebox_daemon.forecast.host.sharing import with_shared_host
 from whitebox_daemon.values.cost import Cost, Estimate
+from whitebox_daemon.values.host import Host
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.status import Snapshot, TableStatus, WorkloadStatus
-from whitebox_daemon.values.workload import Workload
+from whitebox_daemon.values.workload import Schedule, Workload
 from whitebox_daemon.web.exposition import Exposition
 from whitebox_daemon.web.metrics import METRICS
 
@@ -29,8 +31,21 @@ def scrape(snapshot, exposition=None):
     }
 
 
+def sharing(*statuses, cron="0 2 * * *"):
+    """All on one schedule, on a host that has room for one of them."""
+    scheduled = (
+        replace(
+            each,
+            workload=replace(each.workload, schedule=Schedule(cron, "UTC")),
+            forecast=replace(each.forecast, host=Host(6 * GIB)),
+        )
+        for each in statuses
+    )
+    return with_shared_host(snapshot_of(*scheduled), 6 * GIB, now=86400 + 12 * 3600)
+
+
 def test_a_full_snapshot_exports_every_metric_and_promtool_finds_no_fault():
-    snapshot = snapshot_of(full_status(), full_status(f"{MARKUP}\n"))
+    snapshot = sharing(full_status(), full_status(f"{MARKUP}\n"))
     assert {f"whitebox_{key[0]}" for key in scrape(snapshot)} == {each.name for each in METRICS}
     assert not {"job", "instance"} & {label for each in METRICS for label in each.labels}
     command = [program("promtool"), "check", "metrics"]
@@ -65,6 +80,19 @@ def test_values():
     }
     values = scrape(snapshot_of(status))
     assert {key: values[key] for key in expected} == pytest.approx(expected, rel=1e-12)
+
+
+def test_the_hosts_peak_and_coming_day():
+    values, start = scrape(sharing(full_status("a"), full_status("b"))), 2 * 86400 + 2 * 3600
+    assert values["host_predicted_peak_memory_bytes",] == 8 * GIB
+    assert values["overlap", "b", "a"] == values["overlap", "a", "b"] == 1
+    assert values["planned_run_start_timestamp_seconds", "1", "a"] == start
+    assert values["planned_run_latest_end_timestamp_seconds", "1", "a"] == start + 2200
+
+
+def test_a_frequent_retrain_is_one_planned_run():
+    values = scrape(sharing(full_status(), cron="* * * * *"))
+    assert [key[1] for key in values if key[0] == "planned_run_memory_high_bytes"] == ["1"]
 
 
 def test_what_is_unknown_is_left_out():

@@ -43,8 +43,9 @@ def run(arguments: argparse.Namespace) -> int:
     forecast = gate_forecast(load(arguments.config), arguments.workload, arguments.wait)
     stop = forecast.verdict in ("over", *arguments.stop_on)
     lines = [f"{arguments.workload}: {forecast.verdict}: {forecast.reason}"]
-    if stop:
-        lines += [f"  remedy: {remedy.text}" for remedy in forecast.remedies]
+    # A retrain that goes ahead is told only of the remedy that costs it nothing.
+    remedies = (each for each in forecast.remedies if stop or each.kind == "start")
+    lines += [f"  remedy: {remedy.text}" for remedy in remedies]
     # cron mails any output, and only trouble deserves that: `>/dev/null` leaves just the trouble.
     all_well = forecast.verdict in ("fits", "no_quota")
     print("\n".join(lines), file=sys.stdout if all_well else sys.stderr, flush=True)

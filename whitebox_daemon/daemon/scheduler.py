@@ -15,6 +15,7 @@ from apscheduler.triggers.base import BaseTrigger
 
 from whitebox_daemon.daemon.cycle import has_news, run_pass
 from whitebox_daemon.daemon.cycle.shared import Shared
+from whitebox_daemon.daemon.cycle.sharing import others_have_moved
 from whitebox_daemon.daemon.cycle.start import load_watches, snapshot_of
 from whitebox_daemon.daemon.delivery import Sender
 from whitebox_daemon.daemon.gate.protocol import Question, Sighting
@@ -76,6 +77,10 @@ class Scheduler:
         """One pass over that table, or else over every table, in the calling thread."""
         for name in [table] if table else self.watches:
             run_pass(self.watches[name])
+        for watch in filter(others_have_moved, self.watches.values()):
+            # Unless its table has had its pass, it has nothing new to judge.
+            if watch.published_seconds:
+                run_pass(watch, poll=False, trials=False)
         for attempt in range(ONCE_ATTEMPTS):
             if self.shared.stopping.wait(attempt):
                 return

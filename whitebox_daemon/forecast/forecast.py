@@ -5,7 +5,7 @@ from dataclasses import replace
 from whitebox_daemon.extras import EXTRAS
 from whitebox_daemon.forecast.correction.kills import barring_kill
 from whitebox_daemon.forecast.correction.model import CorrectedModel
-from whitebox_daemon.forecast.growth.breach import find_breaches, project, worth_showing
+from whitebox_daemon.forecast.growth.ahead import look_ahead
 from whitebox_daemon.forecast.growth.future_shape import ShapeRange, changes, fit_growth
 from whitebox_daemon.forecast.growth.scaling import scaled, with_any_newcomers
 from whitebox_daemon.forecast.host.placement import placed
@@ -40,9 +40,7 @@ def assess(
         now, workload.definition, shape, cost, quota, verdict, reason, host=host, cause=cause
     )
     if verdict in ("at_risk", "over"):
-        result = replace(
-            result, remedies=find_remedies(model, target.high, cost, kill, subsets, now)
-        )
+        result = replace(result, remedies=find_remedies(model, target, cost, kill, subsets, now))
     for extra in EXTRAS:
         result = extra.add_to(result, Inputs(workload, shape, model.evidence))
     return result
@@ -91,21 +89,11 @@ def make_forecast(inputs: Inputs, now: float) -> Forecast:
         next_run = coming_run(workload.schedule, now, last_finished)
         target = growth.at(next_run) if growth else target
 
-    result = replace(
+    return replace(
         assess(model, target, now, inputs.exported, inputs.subsets),
         shape=shape,
         next_run_seconds=next_run,
         size_curve=_size_curve(model),
         **since_last_retrain(shape, real_runs, workload.retrain_due, now)._asdict(),
-    )
-    if growth is None or growth.is_flat:
-        return result
-    projection = project(model, growth)
-    breaches = find_breaches(model, growth, projection)
-    horizon = now + workload.horizon_seconds
-    return replace(
-        result,
-        breaches=breaches,
-        breach_within_horizon=any(breach.expected_seconds <= horizon for breach in breaches),
-        projection=worth_showing(projection, breaches, now),
+        **look_ahead(model, growth, next_run)._asdict(),
     )

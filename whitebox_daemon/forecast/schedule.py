@@ -1,6 +1,9 @@
 """When a workload next retrains, by the rules of Debian's cron."""
 
-from datetime import datetime
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -33,9 +36,13 @@ def local_time(schedule: Schedule | None, timestamp_seconds: float) -> datetime:
     return datetime.fromtimestamp(timestamp_seconds, zone)
 
 
+def _cron(schedule: Schedule) -> str:
+    return _NICKNAMES.get(schedule.cron.strip().lower(), schedule.cron)
+
+
 def next_run(schedule: Schedule, after: float) -> float:
     """The first run later than `after`. Raises WhiteboxError on a bad expression or zone."""
-    cron = _NICKNAMES.get(schedule.cron.strip().lower(), schedule.cron)
+    cron = _cron(schedule)
     try:
         # In the hour that repeats when clocks go back, cronsim offers its first pass again.
         runs = (run.timestamp() for run in CronSim(cron, local_time(schedule, after)))
@@ -57,3 +64,36 @@ def coming_run(schedule: Schedule, now: float, last_finished: float) -> float:
     interval = next_run(schedule, upcoming) - upcoming
     grace = min(_LATEST_START_SECONDS, _LATEST_START_SHARE * interval)
     return next_run(schedule, max(now - grace, min(last_finished, now)))
+
+
+@lru_cache(maxsize=256)
+def clock_times(schedule: Schedule) -> tuple[list[int], list[int]]:
+    """The hours of the day and the minutes of the hour at which it runs."""
+    parsed = CronSim(_cron(schedule), datetime.min)
+    return sorted(parsed.hours), sorted(parsed.minutes)
+
+
+def runs_between(schedule: Schedule, after: float, end: float) -> Iterator[float]:
+    """cronsim steps through every minute, so it is asked only for each day's first run."""
+    hours, minutes = clock_times(schedule)
+    while (first := next_run(schedule, after)) < end:
+        moment = local_time(schedule, first)
+        midnight = moment.replace(hour=0, minute=0, second=0, fold=0)
+        if midnight.utcoffset() == (midnight + timedelta(days=1)).utcoffset():
+            base = midnight.timestamp()
+            day = (base + 3600 * hour + 60 * minute for hour in hours for minute in minutes)
+            yield from (run for run in day if after < run < end)
+            after = base + 86400 - 1
+        else:
+            # The clocks change on this day.
+            yield (after := first)
+
+
+def at_clock_times(schedule: Schedule, hours: set[int], minutes: set[int]) -> Schedule:
+    """On the same days."""
+
+    def spelt(values: set[int], most: int) -> str:
+        return "*" if len(values) == most else ",".join(map(str, sorted(values)))
+
+    days = _cron(schedule).split()[-3:]
+    return replace(schedule, cron=" ".join([spelt(minutes, 60), spelt(hours, 24), *days]))

@@ -3,8 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
+from whitebox_daemon.values.breach import word_breach
 from whitebox_daemon.values.cost import Estimate, Estimates
 from whitebox_daemon.values.forecast import Forecast, RealRun
+from whitebox_daemon.values.host import Overlap, Timeline
 from whitebox_daemon.values.resources import LIMITED, Amounts, Resource
 from whitebox_daemon.values.table import Shape
 
@@ -52,6 +54,33 @@ def run_json(run: RealRun) -> dict[str, Any]:
     }
 
 
+def _overlap(overlap: Overlap) -> dict[str, Any]:
+    return {
+        "start_seconds": overlap.start_seconds,
+        "others": overlap.others,
+        "memory_bytes": _estimate(overlap.memory, None),
+    }
+
+
+def timeline_json(timeline: Timeline) -> dict[str, Any]:
+    return {
+        "memory_bytes": timeline.host_memory_bytes,
+        "peak_memory_bytes": _estimate(timeline.peak, None),
+        "peak_seconds": timeline.peak_seconds,
+        "coming_day": [
+            {
+                "workload": run.workload,
+                "start_seconds": run.start_seconds,
+                "end_seconds": run.end_seconds,
+                "latest_end_seconds": run.latest_end_seconds,
+                "memory_bytes": _estimate(run.memory, None),
+                "clashes": run.clashes,
+            }
+            for run in timeline.runs
+        ],
+    }
+
+
 def forecast_json(forecast: Forecast) -> dict[str, Any]:
     return {
         "table": shape_json(forecast.shape) if forecast.shape else None,
@@ -65,9 +94,12 @@ def forecast_json(forecast: Forecast) -> dict[str, Any]:
         ],
         **{r.least_field: _amount(r, forecast.cost.at_least(r)) or None for r in LIMITED},
         "quota": _quota(forecast.quota),
+        "host_memory_bytes": forecast.host_memory_bytes,
+        "overlap": _overlap(forecast.overlap) if forecast.overlap else None,
         "timestamp_seconds": forecast.timestamp_seconds,
         "next_run_seconds": forecast.next_run_seconds,
         "breaches": [asdict(breach) for breach in forecast.breaches],
+        "breach": word_breach(forecast)._asdict(),
         "breach_within_horizon": forecast.breach_within_horizon,
         "remedies": [
             asdict(remedy) | {"quota": _quota(remedy.quota)} for remedy in forecast.remedies

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from whitebox_daemon.values.breach import Breach
+from whitebox_daemon.values.breach import Breach, Outlook
 from whitebox_daemon.values.cost import Cost, Estimate, Estimates, Verdict
 from whitebox_daemon.values.host import Host, Overlap, host_limit, limits_of
 from whitebox_daemon.values.neighbor_study import NeighborAdvice
@@ -90,6 +90,7 @@ class Forecast:
     """With a schedule, the run that `cost` and `verdict` are for."""
     breaches: tuple[Breach, ...] = ()
     breach_within_horizon: bool = False
+    outlook: Outlook = field(default_factory=Outlook)
     remedies: tuple[Remedy, ...] = ()
     size_curve: tuple[CurvePoint, ...] = ()
     """From the trials' sizes up to the table's."""

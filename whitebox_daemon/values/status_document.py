@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from whitebox_daemon.values.document import forecast_json, shape_json
+from whitebox_daemon.values.document import forecast_json, run_json, shape_json, timeline_json
 from whitebox_daemon.values.status import Snapshot, WorkloadStatus
 
 
@@ -13,6 +13,7 @@ def workload_json(status: WorkloadStatus) -> dict[str, Any]:
         "table_name": status.workload.table,
         "checked_seconds": status.checked_seconds,
         "stale": status.stale,
+        "runs": [run_json(run) for run in status.real_runs],
     }
 
 
@@ -23,4 +24,5 @@ def status_json(snapshot: Snapshot) -> dict[str, Any]:
             name: {**asdict(table), "shape": shape_json(table.shape) if table.shape else None}
             for name, table in snapshot.tables.items()
         },
+        "host": timeline_json(snapshot.timeline) if snapshot.timeline else None,
     }

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from whitebox_daemon.values.cost import Estimate, Verdict
+from whitebox_daemon.values.host import PlannedRun
 from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.status import Snapshot, WorkloadStatus
 from whitebox_daemon.web import figures
@@ -15,6 +16,8 @@ Labels = tuple[str, ...]
 
 _VERDICTS = get_args(Verdict)
 _JOULES_PER_KWH = 3.6e6
+_LEAST_GAP_SECONDS = 15 * 60
+"""Runs that are closer are exported as one, so that a workload has at most 97 in a day."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,18 @@ def _verdicts(status: WorkloadStatus) -> dict[str, bool]:
     return {verdict: verdict == current for verdict in _VERDICTS}
 
 
+def _planned_runs(snapshot: Snapshot) -> Iterator[tuple[Labels, PlannedRun]]:
+    joined: dict[str, list[PlannedRun]] = {}
+    for run in snapshot.timeline.runs if snapshot.timeline else ():
+        own = joined.setdefault(run.workload, [])
+        if own and run.start_seconds - own[-1].latest_end_seconds < _LEAST_GAP_SECONDS:
+            own[-1] = replace(run, start_seconds=own[-1].start_seconds)
+        else:
+            own.append(run)
+    for name, runs in joined.items():
+        yield from (((name, str(number)), run) for number, run in enumerate(runs, 1))
+
+
 _daemon = _Source[Snapshot]((), lambda snapshot: [((), snapshot)])
 _table = _daemon.by("table", lambda it: it.tables)
 _shape = _table.part(lambda it: it.shape)
@@ -90,6 +105,9 @@ _breach = _forecast.by("resource", lambda it: {each.resource: each for each in i
 _remedy = _forecast.by("kind", lambda it: {each.kind: each for each in it.remedies})
 _neighbors = _forecast.part(lambda it: it.neighbors)
 _advised = _neighbors.part(lambda it: it.choice)
+_overlap = _forecast.part(lambda it: it.overlap)
+_host = _daemon.part(lambda it: it.timeline)
+_planned = _Source(("workload", "run"), _planned_runs)
 
 
 def _estimate(
@@ -127,6 +145,14 @@ METRICS = (
         "Predicted price of the next retrain's energy, in the tariff's currency."),
     _workload.by("resource", figures.quota_shares)("quota_used_ratio", float,
         "Predicted cost divided by its quota. A known lower bound is used if it is higher."),
+    _forecast("workload_host_memory_bytes", lambda it: it.host_memory_bytes,
+        "Memory of the workload's host. Absent if it evidently retrains on an unknown machine."),
+    _overlap.by("other", lambda it: dict.fromkeys(it.others, 1))("overlap", float,
+        "1 for each workload beside which it may need more memory than the host has."),
+    _overlap("overlap_timestamp_seconds", lambda it: it.start_seconds,
+        "When the next such overlap begins."),
+    _overlap("overlap_memory_high_bytes", lambda it: it.memory.high,
+        "Safe upper bound of the memory that the overlapping retrains need together."),
     _workload.by("verdict", _verdicts)("verdict", float,
         "1 for the current verdict, 0 for the others."),
     _workload.by("table", lambda it: {it.workload.table: 1})("workload_info", float,
@@ -190,6 +216,18 @@ METRICS = (
     _table("table_errors_total", lambda it: it.errors, "Failed attempts to read the table."),
     _table("table_scans_total", lambda it: it.scans, "Scans of the table."),
     _table("table_scan_seconds_total", lambda it: it.scan_seconds, "Wall time spent on scans."),
+    _host("host_memory_bytes", lambda it: it.host_memory_bytes,
+        "Memory of the host that the workloads share."),
+    *_estimate(_host.part(lambda it: it.peak), "host_predicted_peak_memory", "_bytes",
+        "peak memory of the host's retrains together", "Safe upper bound"),
+    _host("host_predicted_peak_timestamp_seconds", lambda it: it.peak_seconds,
+        "When that peak next begins. Absent if it is that of a workload with no schedule."),
+    _planned("planned_run_start_timestamp_seconds", lambda it: it.start_seconds,
+        "When a scheduled retrain of the coming day starts."),
+    _planned("planned_run_latest_end_timestamp_seconds", lambda it: it.latest_end_seconds,
+        "When it ends, by the upper bound of its wall time."),
+    _planned("planned_run_memory_high_bytes", lambda it: it.memory.high,
+        "Safe upper bound of its peak memory."),
     _daemon("config_ok", lambda it: it.config_ok,
         "0 if the last reload failed, so the previous config is still in use."),
     _daemon("undelivered_alerts", lambda it: it.undelivered_alerts,

@@ -9,6 +9,7 @@ from contextlib import closing
 from whitebox_daemon.daemon.cycle import alerts
 from whitebox_daemon.daemon.cycle.counting import poll_and_count
 from whitebox_daemon.daemon.cycle.forecasting import has_new_runs, update_forecasts
+from whitebox_daemon.daemon.cycle.sharing import others_have_moved, share_retrains
 from whitebox_daemon.daemon.cycle.storing import advance_alerts, announce, store
 from whitebox_daemon.daemon.cycle.trying import rounds_of_trials
 from whitebox_daemon.daemon.cycle.watch import Watch
@@ -46,6 +47,7 @@ def publish(watch: Watch) -> None:
         raised = []
         try:
             update_forecasts(watch, now)
+            share_retrains(watch)
             # While the history fails, verdicts aren't to be believed, so none may clear an alert.
             if watch.fault:
                 store(watch, now)
@@ -70,6 +72,8 @@ def has_news(watch: Watch) -> bool:
         return True
     if watch.fault:
         return False
+    if others_have_moved(watch):
+        return True
     its_turn = watch.waits_for_turn and not shared.trial_turn.locked()
     return (its_turn and not shared.production_obstacle()) or any(
         has_new_runs(watch, name)

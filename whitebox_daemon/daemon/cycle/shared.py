@@ -10,6 +10,7 @@ from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.state import private
 from whitebox_daemon.daemon.table_process.client import Stopped, TableProcess
 from whitebox_daemon.execution import obstacles
+from whitebox_daemon.forecast.host.calendar import Retrain
 from whitebox_daemon.history import store
 from whitebox_daemon.history.reader import Reader, reading
 from whitebox_daemon.values.status import Alert
@@ -30,9 +31,14 @@ class Shared:
     write_turn: threading.Lock = field(default_factory=threading.Lock)
     run_marks: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     refits: Mapping[str, int] = field(default_factory=dict)
+    retrains: dict[str, Retrain | None] = field(init=False)
+    """What each workload asks of the host. Each table's pass keeps its own up to date."""
     on_alert: Callable[[], None] = lambda: None
     on_unstored_alert: Callable[[Alert], None] = lambda alert: None
     """For one that the history couldn't take, and that must be delivered all the same."""
+
+    def __post_init__(self) -> None:
+        self.retrains = dict.fromkeys(self.config.workloads)
 
     def process(self, table: str) -> TableProcess:
         config = self.config

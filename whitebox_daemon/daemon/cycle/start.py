@@ -5,10 +5,12 @@ import logging
 from whitebox_daemon.config import Config
 from whitebox_daemon.daemon.cycle import alerts
 from whitebox_daemon.daemon.cycle.shared import Shared
+from whitebox_daemon.daemon.cycle.sharing import share_retrains
 from whitebox_daemon.daemon.cycle.watch import Watch, load_watch
 from whitebox_daemon.daemon.state import private, stored
 from whitebox_daemon.evidence.scope import retrain_scope
 from whitebox_daemon.execution.environment import withhold
+from whitebox_daemon.forecast.host.sharing import with_shared_host
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.store import Writer
 from whitebox_daemon.values.status import Snapshot
@@ -27,13 +29,18 @@ def load_watches(shared: Shared) -> dict[str, Watch]:
         _forget_the_unconfigured(history, config, shared.clock())
     with reading(config.state_dir) as reader:
         shared.notice_commands(reader)
-        return {name: load_watch(shared, name, reader) for name in config.tables}
+        watches = {name: load_watch(shared, name, reader) for name in config.tables}
+    for watch in watches.values():
+        share_retrains(watch)
+    for watch in watches.values():
+        watch.retrains_seen = dict(shared.retrains)
+    return watches
 
 
 def snapshot_of(shared: Shared, watches: dict[str, Watch]) -> Snapshot:
     now, config = shared.clock(), shared.config
     published = {name: watch.published for name, watch in watches.items()}
-    return Snapshot(
+    snapshot = Snapshot(
         {name: watches[name].table_status(state) for name, state in published.items()},
         {
             name: watches[each.table].status(published[each.table], each, now)
@@ -41,6 +48,7 @@ def snapshot_of(shared: Shared, watches: dict[str, Watch]) -> Snapshot:
         },
         config.stale_after_seconds,
     )
+    return with_shared_host(snapshot, config.host.memory_bytes, now)
 
 
 def _follow_tables(history: Writer, config: Config) -> None:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from whitebox_daemon.daemon.cycle import alerts
+from whitebox_daemon.daemon.cycle.sharing import standing_forecast
 from whitebox_daemon.daemon.cycle.watch import Watch, WorkloadState
 from whitebox_daemon.history.store import KEPT_SHAPES, KEPT_UNDELIVERED, Writer
 from whitebox_daemon.values.status import Alert
@@ -18,8 +19,7 @@ def advance_alerts(watch: Watch, now: float) -> list[Alert]:
     raised = []
     for workload in watch.workloads:
         name, state = workload.name, watch.state.workloads[workload.name]
-        forecast = watch.status(watch.state, workload, now).forecast
-        assert forecast
+        forecast = standing_forecast(watch, workload, now)
         if watch.logged_verdicts.setdefault(name, "unknown") != forecast.verdict:
             log.info("%s: %s: %s", name, forecast.verdict, forecast.reason)
             watch.logged_verdicts[name] = forecast.verdict
@@ -54,10 +54,8 @@ def store(watch: Watch, now: float) -> None:
             for workload in watch.workloads:
                 new, old = state.workloads[workload.name], saved.workloads[workload.name]
                 _store_workload(history, workload.name, new, old)
-                if new.record != old.record and (
-                    made := watch.status(state, workload, now).forecast
-                ):
-                    history.log_forecast(workload.name, made)
+                if new.record != old.record:
+                    history.log_forecast(workload.name, standing_forecast(watch, workload, now))
             for alert in watch.unsaved_alerts:
                 history.announce(alert)
     except BaseException:

@@ -11,6 +11,7 @@ from whitebox_daemon.daemon.state import stored
 from whitebox_daemon.daemon.state.current import stored_forecast
 from whitebox_daemon.daemon.state.doubts import no_forecast, status_of
 from whitebox_daemon.evidence.scope import retrain_scope
+from whitebox_daemon.forecast.host.calendar import Retrain
 from whitebox_daemon.history.reader import Reader
 from whitebox_daemon.history.records import Round, Standing, TableRecord, WorkloadRecord
 from whitebox_daemon.values.forecast import RealRun
@@ -84,6 +85,8 @@ class Watch:
     forecast_inputs: dict[str, object] = field(default_factory=dict)
     """What each workload's forecast was last made from."""
     logged_verdicts: dict[str, str] = field(default_factory=dict)
+    retrains_seen: Mapping[str, Retrain | None] = field(default_factory=dict)
+    """The host's, as they were when this table's alerts were last advanced."""
     published_seconds: float = 0.0
     failed_token: str | None = None
     waits_for_turn: bool = False

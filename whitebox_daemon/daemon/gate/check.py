@@ -4,8 +4,10 @@ An export often ends just before the retrain, and so after the daemon's last pol
 """
 
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from threading import Event
 
 from whitebox_daemon.config import Config
@@ -13,6 +15,7 @@ from whitebox_daemon.daemon.gate.protocol import Question, Sighting, ask_daemon
 from whitebox_daemon.daemon.state import stored
 from whitebox_daemon.daemon.state.current import stored_forecast
 from whitebox_daemon.daemon.state.doubts import status_of
+from whitebox_daemon.daemon.state.sharing import beside_others
 from whitebox_daemon.execution.job_files import changed_file
 from whitebox_daemon.forecast.verdict import doubted
 from whitebox_daemon.history.reader import reading
@@ -20,7 +23,8 @@ from whitebox_daemon.history.records import TableRecord, WorkloadRecord
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.forecast import Forecast
+from whitebox_daemon.values.forecast import Forecast, Inputs
+from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import JobFile
 from whitebox_daemon.values.units import format_duration
 from whitebox_daemon.values.workload import Workload
@@ -42,19 +46,25 @@ def gate_forecast(config: Config, name: str, wait_seconds: float) -> Forecast:
     # The daemon may have stored a count meanwhile.
     with reading(config.state_dir) as history:
         table = stored.stored_table(history, config, workload.table)
+        stored_shape = table.status.shape
         if seen and (seen.shape or seen.table_error):
             status = replace(table.status, shape=seen.shape or table.status.shape)
             table = replace(table, status=replace(status, error=seen.table_error))
         found = stored_forecast(history, config, workload, table)
     now = time.time()
     record = found.made_current(now)
+    answer = None
     if record and seen:
         record = replace(record, changed_file=seen.changed_file)
         if is_live(config.tables[workload.table]):
-            record = _after_growth(config, workload, table, record, seen.stored_bytes, now)
+            record, answer = _after_growth(config, workload, table, record, seen.stored_bytes, now)
+        elif seen.shape and seen.shape != stored_shape:
+            answer = partial(_recounted, seen.shape, now)
     forecast = status_of(workload, table.status, record, now, config.stale_after_seconds).forecast
     assert forecast
-    return doubted(forecast, doubt) if record else forecast
+    if record:
+        forecast = doubted(forecast, doubt)
+    return beside_others(config, workload, forecast, now, answer)
 
 
 def is_live(settings: TableSettings) -> bool:
@@ -123,6 +133,12 @@ def _too_slow(wait: float) -> _Unseen:
     )
 
 
+def _recounted(shape: Shape, now: float, inputs: Inputs) -> Forecast:
+    from whitebox_daemon.forecast.forecast import make_forecast
+
+    return make_forecast(replace(inputs, shape=shape), now)
+
+
 def _after_growth(
     config: Config,
     workload: Workload,
@@ -130,16 +146,19 @@ def _after_growth(
     record: WorkloadRecord,
     stored_bytes: int | None,
     now: float,
-) -> WorkloadRecord:
-    """A live database is not counted again. Its size, or else its trend, says how it has grown."""
+) -> tuple[WorkloadRecord, Callable[[Inputs], Forecast] | None]:
+    """A live database is not counted again. Its size, or else its trend, says how it has grown.
+
+    Also gives the way to forecast the table's other workloads for that growth.
+    """
     factor = stored_bytes / table.stored_bytes if stored_bytes and table.stored_bytes else None
     if factor is not None and factor <= 1:
-        return record
+        return record, None
     from whitebox_daemon.forecast.forecast import forecast_since_count
 
     assert table.status.shape
     with reading(config.state_dir) as history:
         inputs = stored.inputs_of(history, config, workload, table.status.shape)
     counted = min(table.status.checked_seconds or now, now)
-    forecast = forecast_since_count(inputs, now, counted_seconds=counted, size_factor=factor)
-    return replace(record, forecast=forecast)
+    answer = partial(forecast_since_count, now=now, counted_seconds=counted, size_factor=factor)
+    return replace(record, forecast=answer(inputs)), answer

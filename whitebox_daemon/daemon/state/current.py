@@ -52,7 +52,9 @@ def stored_forecast(
 
 
 def read_snapshot(config: Config, now: float) -> Snapshot:
-    """Every workload's standing forecast, without its trials and real runs."""
+    """Every workload's standing forecast, without its trials."""
+    from whitebox_daemon.forecast.host.sharing import with_shared_host
+
     with reading(config.state_dir) as history:
         tables = {name: stored.stored_table(history, config, name) for name in config.tables}
         found = [
@@ -63,6 +65,10 @@ def read_snapshot(config: Config, now: float) -> Snapshot:
             )
             for name, each in config.workloads.items()
         ]
+        runs = {
+            name: stored.stored_runs(history, config, each)
+            for name, each in config.workloads.items()
+        }
     workloads = {}
     for workload, forecast, files in found:
         if record := forecast.made_current(now):
@@ -70,8 +76,8 @@ def read_snapshot(config: Config, now: float) -> Snapshot:
             with suppress(PermissionError):
                 record = replace(record, changed_file=changed_file(files))
         table = tables[workload.table].status
-        workloads[workload.name] = status_of(
-            workload, table, record, now, config.stale_after_seconds
-        )
+        status = status_of(workload, table, record, now, config.stale_after_seconds)
+        workloads[workload.name] = replace(status, real_runs=runs[workload.name])
     statuses = {name: record.status for name, record in tables.items()}
-    return Snapshot(statuses, workloads, config.stale_after_seconds)
+    snapshot = Snapshot(statuses, workloads, config.stale_after_seconds)
+    return with_shared_host(snapshot, config.host.memory_bytes, now)

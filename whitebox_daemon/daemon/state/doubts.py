@@ -1,5 +1,6 @@
 """Why a stored forecast may no longer hold: the table, the clock, the job's code or the trials."""
 
+from whitebox_daemon.forecast.host.placement import placed
 from whitebox_daemon.forecast.verdict import Case, decide, doubted
 from whitebox_daemon.history.records import WorkloadRecord
 from whitebox_daemon.values.cost import Cost
@@ -17,7 +18,10 @@ NO_FORECAST = "There is no forecast yet; `whitebox run` makes one."
 def no_forecast(workload: Workload, shape: Shape | None, now: float, why: str) -> Forecast:
     cost = Cost(why)
     verdict, reason, _ = decide(Case(cost, workload.quota, why))
-    return Forecast(now, workload.definition, shape, cost, workload.quota, verdict, reason)
+    host = placed(workload, ()).host
+    return Forecast(
+        now, workload.definition, shape, cost, workload.quota, verdict, reason, host=host
+    )
 
 
 def status_of(
