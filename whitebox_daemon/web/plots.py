@@ -69,7 +69,7 @@ def _fitted(status: WorkloadStatus, forecast: Forecast, resource: Resource) -> P
     dots = [
         Dot(trial.shape.ratings, cost, "trial", trial.outcome != "done")
         for trial in status.trials
-        if (cost := trial.used.get(resource))
+        if (cost := trial.used_alone(resource))
     ]
     mark = Mark(forecast.shape.ratings, "table") if forecast.shape else None
     return Plot(resource, limit_of(status, resource), curve, dots=dots, mark=mark)
