@@ -73,6 +73,11 @@ def clock_times(schedule: Schedule) -> tuple[list[int], list[int]]:
     return sorted(parsed.hours), sorted(parsed.minutes)
 
 
+def repeats_weekly(schedule: Schedule) -> bool:
+    """It names no day of the month and no month."""
+    return _cron(schedule).split()[-3:-1] == ["*", "*"]
+
+
 def runs_between(schedule: Schedule, after: float, end: float) -> Iterator[float]:
     """cronsim steps through every minute, so it is asked only for each day's first run."""
     hours, minutes = clock_times(schedule)
