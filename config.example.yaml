@@ -1,6 +1,6 @@
 # Whitebox's config. Check a copy with: whitebox validate --config config.yaml
 #
-# Sizes read as 512MiB, 8GiB or 8GB, and durations as 2s, 30m, 1h30m or 7d. Relative paths start at
+# Sizes read as 512MiB, 8Gi or 8GB, and durations as 2s, 30m, 1h30m or 7d. Relative paths start at
 # this file's folder. A line like `#poll: 1m` is an option that is switched off: remove the # to use
 # it. docs/configuration.md gives every key and its default.
 

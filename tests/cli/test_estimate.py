@@ -28,6 +28,13 @@ def test_150_000_users_compared_with_one_another(tmp_path):
     assert "150,000 x 150,000 users" in result["reason"]
 
 
+def test_a_retrain_with_no_quota_is_over_on_too_small_a_host(tmp_path):
+    path = saved(tmp_path, generate_ratings(30_000, 1000, 60_000))
+    result = estimate(path, "surprise.KNNBasic", "--host-memory", "8GiB", "--budget", "2s")
+    assert (result["verdict"], result["host_memory_bytes"]) == ("over", 8 * GIB)
+    assert "its host has 8 GiB" in result["reason"]
+
+
 def test_65_000_items_by_cosine(tmp_path):
     path = saved(tmp_path, generate_ratings(20_000, 65_000, 200_000))
     result = estimate(path, "surprise.KNNBasic", *COSINE, *BY_ITEMS, "--max-memory", "4GB")

@@ -31,7 +31,6 @@ def tried(tmp_path_factory):
     # Without timestamps the tables don't grow between now and then.
     still = {"columns": {"timestamp": "none"}}
     site.configure(
-        host={"memory": "1TiB"},
         tables={
             "first": {"path": "ratings.csv", **still},
             "second": {"path": "second.csv", **still},
@@ -118,3 +117,18 @@ def test_the_daemon_alerts_on_both_and_clears_both_once_one_has_moved(site):
             eventually(lambda: len(told("resolved")) == 2)
             assert daemon.has_verdict("fits", "first") and daemon.has_verdict("no_quota", "second")
             assert daemon.metric("host_predicted_peak_memory_high_bytes") < site.host_bytes
+
+
+def test_one_tables_growth_puts_the_other_tables_retrain_at_risk(site):
+    site.configure(host={"memory": f"{round(1.5 * site.host_bytes)}B"})
+    assert site.verdict("first") == "fits"
+    table = site.folder / "second.csv"
+    with table.open("a") as file:
+        file.writelines(f"{100_000 + number},1,3,0\n" for number in range(1200))
+    try:
+        assert site.verdict("second") == "at_risk"
+        log = site.once()
+        assert "ALERT: first" in log and "ALERT: second" in log
+    finally:
+        shutil.copy(site.table, table)
+        site.once()

@@ -53,7 +53,6 @@ def test_a_growing_table_fills_the_dashboard_and_raises_an_alert_that_resolves(t
     site.change(algorithm="surprise.KNNBasic", quota={"time": "1h", "memory": "1GiB"})
     hour = (time.gmtime().tm_hour + 6) % 24
     site.change(schedule={"cron": f"0 {hour} * * *", "time_zone": "UTC"})
-    site.configure(host={"memory": "1TiB"})
     with (
         site.daemon() as daemon,
         Receiver() as hook,

@@ -43,6 +43,8 @@ class Site:
         self.write(len(ratings) // 2)
         self.config = {
             "listen": "127.0.0.1:0",
+            # No verdict may depend on the size of the machine that runs the tests.
+            "host": {"memory": "1000TiB"},
             # Other tests' memory must not stop these trials.
             "trials": {"min_free_memory": "1MiB"},
             "tables": {"ratings": {"path": "ratings.csv", "poll": "200ms"}},

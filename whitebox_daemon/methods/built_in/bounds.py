@@ -42,7 +42,7 @@ def _with_lower_bounds(
     if workload.algorithm and cost.of(MEMORY) is None:
         algorithm = algorithms.find(workload.algorithm)
         sizes.append(allocated := algorithm.allocated_bytes(workload.params, shape))
-        if allocated > (workload.quota.get(MEMORY) or allocated):
+        if allocated > (workload.limits.get(MEMORY) or allocated):
             largest = max(algorithm.allocations(workload.params, shape))
             reason = f"It allocates {format_size(allocated)}, mostly for {largest.text}."
     least = {

@@ -170,6 +170,8 @@ class _Planner:
         runner, table = self.runner, self.runner.shape
         cost = runner.foresee(self.trials)
         plainly_fits, plainly_over = _clears(cost, runner.workload.quota)
+        # The host can't make it plainly over, since its runs may show that it retrains elsewhere.
+        plainly_fits = plainly_fits and _clears(cost, runner.workload.limits)[0]
         runner.plain_verdict = plainly_fits or plainly_over
         time, memory = cost.of(TIME), cost.of(MEMORY)
         if plainly_over or time is None or memory is None:
