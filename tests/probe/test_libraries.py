@@ -1,6 +1,9 @@
 """The libraries' long calls are cut, and answer in their true shapes."""
 
+import pytest
+
 from tests.support.probed import probed
+from whitebox_daemon.probe.ledger import NO_CUTS
 
 MATRIX = """
 import numpy as np, scipy.sparse as sp
@@ -26,6 +29,20 @@ def test_surprise(tmp_path):
     """
     result = probed(tmp_path, source)
     assert lines_cut(result) == {4, 5, 7} and result.skipped > 100
+
+
+def test_surprises_similarities_keep_their_peak(tmp_path):
+    source = """\
+        import resource, surprise
+        from whitebox_daemon.generated import generate_ratings
+        frame = generate_ratings(800, 1500, 150_000)[["user", "item", "rating"]]
+        train = surprise.Dataset.load_from_df(frame, surprise.Reader()).build_full_trainset()
+        surprise.KNNBasic(sim_options={"name": "pearson", "user_based": False}).fit(train)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    """
+    cut, whole = probed(tmp_path, source), probed(tmp_path, source, level=NO_CUTS)
+    assert lines_cut(cut) == {5}
+    assert int(cut.output.split()[-1]) == pytest.approx(int(whole.output.split()[-1]), rel=0.02)
 
 
 def test_implicit(tmp_path):

@@ -23,6 +23,11 @@ CUT = {
         60,
     ),
     "after a warm-up": ("for n in range(1000):\n  sleep(0.12 if n >= 500 else 0.03)", 75),
+    "batches from a generator": (
+        "def batches():\n  for n in range(0, 20_000, 2): yield n\n"
+        "for batch in batches(): sleep(0.003)",
+        30,
+    ),
     "nested": ("for fold in range(20):\n  for n in range(100): sleep(0.03)", 60),
     "busiest users first": (
         "scores = []\nfor n in list(range(4000)):\n  sleep(0.01 if n < 400 else 0.004)\n"
@@ -51,6 +56,9 @@ WHOLE = {
     "a filter": "kept = []\nfor n in range(600):\n  sleep(0.001)\n  kept.append(n)\nmade = kept",
     "a lookup elsewhere": (
         "def note(n): made[n] = bytes(2000)\nfor n in range(600):\n  sleep(0.001)\n  note(n)"
+    ),
+    "a generator's rows": (
+        "def rows():\n  for n in range(600):\n    sleep(0.001)\n    yield n\nmade = list(rows())"
     ),
     "chunks": "for n in range(24):\n  sleep(0.025)\n  made[n] = b'x' * (1 << 20)",
     "settings": "for n in [1, 2, 3, 4, 5, 6]:\n  sleep(0.1)\n  made[n] = n",

@@ -10,6 +10,7 @@ from numbers import Real
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from . import similarities
 from .calls import cut_epochs, cut_rows, spread, thinned
 from .ledger import Ledger
 
@@ -188,6 +189,7 @@ def _lightfm(ledger: Ledger, module: ModuleType) -> None:
 
 _SURPRISE = "surprise.prediction_algorithms"
 PATCHES: dict[str, Patch] = {
+    "surprise.similarities": similarities.patch,
     f"{_SURPRISE}.algo_base": _surprise_scoring,
     f"{_SURPRISE}.matrix_factorization": _epochs_by_attribute(
         "n_epochs", "SVD", "SVDpp", "NMF", forgets=True

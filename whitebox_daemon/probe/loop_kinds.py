@@ -63,6 +63,8 @@ class Kind(NamedTuple):
     """Its variable picks a part of some data."""
     builds: bool
     """It adds to a container or a file that later code may depend on."""
+    yields: bool
+    """It hands its passes to another loop, which may build."""
     stores: bool
     """It sets single elements of an array or a lookup."""
     may_stop: bool
@@ -119,8 +121,8 @@ def kind_of(target: ast.expr, body: list[ast.stmt], scope: ast.AST) -> Kind:
     return Kind(
         repeats=not any(_works_with(node, variables) for node in body),
         indexes=any(mentions(node.slice, variables) for node in subscripts),
-        builds=any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in nodes)
-        or any(name not in own and not _is_only_summed(name, scope) for name in grown),
+        builds=any(name not in own and not _is_only_summed(name, scope) for name in grown),
+        yields=any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in nodes),
         stores=any(
             isinstance(node.ctx, (ast.Store, ast.Del))
             and not isinstance(node.slice, ast.Slice)

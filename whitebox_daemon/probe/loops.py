@@ -6,7 +6,9 @@ import sys
 import time
 from _thread import _local
 from collections.abc import Callable, Iterable, Iterator
+from types import GeneratorType
 from typing import Any
+from weakref import ref
 
 from .epochs import Epochs
 from .ledger import ALL_CUTS, Ledger
@@ -29,6 +31,8 @@ _REPEAT_PATIENCE = 0.3
 class _Running(_local):
     def __init__(self) -> None:
         self.epochs: list[Epochs] = []
+        self.feeder: ref[Any] | None = None
+        """A generator of batches that a sweep reads, and whose own loop is cut instead."""
 
 
 class Loops:
@@ -51,9 +55,17 @@ class Loops:
         file, line, shift, *flags = site
         kind, place = Kind(*flags), (file, line)
         inner = passes.iterable if type(passes).__module__.startswith("tqdm") else passes
-        may_sweep = self._may_sweep(inner, kind)
+        feeder = self._running.feeder() if self._running.feeder else None
+        is_feeder = kind.yields and feeder is not None and feeder.gi_frame is sys._getframe(1)
+        is_safe = self._is_safe_to_sweep(kind) and (is_feeder or not kind.yields)
+        if is_safe and type(inner) is GeneratorType:
+            self._running.feeder = ref(inner)
+            return passes
+        may_sweep = is_safe and _length(inner) >= FEWEST_PASSES
+        if may_sweep and is_feeder:
+            return self._watched(site, self._sweep(inner, place))
         if _may_be_epochs(inner, kind):
-            if kind.is_named or (kind.repeats and not kind.builds):
+            if kind.is_named or (kind.repeats and not (kind.builds or kind.yields)):
                 self._ledger.note_epochs()
             epochs = Epochs(self._ledger, place, kind, inner, conditions, shift, lists)
             return self._watched(site, self._epochs(epochs, place, may_sweep))
@@ -73,11 +85,11 @@ class Loops:
                 epochs.note_period(number, period)
         return number % period
 
-    def _may_sweep(self, passes: Any, kind: Kind) -> bool:
+    def _is_safe_to_sweep(self, kind: Kind) -> bool:
         """Setting elements is safe to cut only where it is done again in each epoch."""
-        is_repeated = any(each.kind.repeats for each in self._running.epochs)
+        is_repeated = any(each.kind.repeats or each.kind.is_named for each in self._running.epochs)
         is_safe = not (kind.builds or kind.may_stop) and (is_repeated or not kind.stores)
-        return self._ledger.level >= ALL_CUTS and is_safe and _length(passes) >= FEWEST_PASSES
+        return self._ledger.level >= ALL_CUTS and is_safe
 
     def _watched(self, site: tuple[Any, ...], passes: Iterator[Any]) -> Iterator[Any]:
         start = time.monotonic()

@@ -40,6 +40,8 @@ _HOPEFUL_SHARE = 0.6
 """The share of the budget for a rehearsal that only looks cheap. Samples may need the rest."""
 _TELLING_SHARE, _MOST_TELLING = 0.08, 2
 """After a rehearsal, each of at most so many samples may take this share of its time."""
+_BASE_SECONDS, _RETRAIN_SHARE = 4.0, 0.15
+"""For a job with epochs, none is drawn once the round has cost their sum."""
 _GROWTH_DOUBT = 0.05
 """No more are drawn once the laws agree this well on the memory after 10% growth."""
 
@@ -174,10 +176,14 @@ class Planner:
         self._candidates.close_thinned()
         room = FEWEST_TRIALS - len(self._trials) if len(self._trials) > 1 else 0
         for _ in range(min(_MOST_TELLING, room)):
-            spent, _, memory = self._fits()
+            spent, time, memory = self._fits()
             wanted = max(_TELLING_SHARE * float(spent.costs.max()), spent.start)
             seconds = min(wanted, self._seconds_left / 2 - spent.start)
-            if growth_doubt(memory, self._table) <= _GROWTH_DOUBT or seconds <= 0:
+            # Such a job's memory nearly always follows the ratings, and the bounds cover the rest.
+            is_dear = self._has_epochs() and self._runner.spent_seconds + 2 * spent.start > (
+                _BASE_SECONDS + _RETRAIN_SHARE * float(time.costs.max())
+            )
+            if is_dear or growth_doubt(memory, self._table) <= _GROWTH_DOUBT or seconds <= 0:
                 return
             cap = self._runner.memory_cap_bytes
             # The rehearsal shows the worst that a sample can cost, so a guess may be bolder.

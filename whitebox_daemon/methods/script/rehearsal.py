@@ -34,7 +34,9 @@ _WORKERS_SHARE = 0.08
 
 def is_cheap(spent: Fit, time: Fit, memory: Fit, cap_bytes: int, seconds_left: float) -> bool:
     """Whether to rehearse now, and draw no more samples."""
-    seconds, retrain_seconds = _on_table(spent), _on_table(time)
+    # On the low side: steps that level off, such as a top-N, look steep on small samples.
+    seconds = math.sqrt(_on_table(spent) * spent.spread(np.ones(len(spent.terms)))[0])
+    retrain_seconds = _on_table(time)
     most = min(max(_CHEAP_SECONDS, _CHEAP_SHARE * retrain_seconds), _BUDGET_SHARE * seconds_left)
     # Once samples show memory rising, another says more than a rehearsal that passes the cap.
     is_rising = memory.costs.max() - memory.start > memory.readings.slack
