@@ -72,9 +72,22 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.workload }} is outgrowing its quota"
+          # The daemon's own sentences, with days in the time zone of Prometheus.
           description: >-
-            As its table grows, {{ $labels.workload }} is expected to break its quota in
-            {{ humanizeDuration $value }}.
+            {{ define "day" }}{{ (toTime .Value).Local.Format "2006-01-02" }}{{ end -}}
+            {{ $of := printf "{instance=%q,workload=%q}" $labels.instance $labels.workload -}}
+            {{ $host := query (printf "whitebox_workload_host_memory_bytes%s unless whitebox_workload_host_memory_bytes >= whitebox_quota_memory_bytes" $of) -}}
+            {{ range query (printf "sort(whitebox_breach_timestamp_seconds%s)" $of) -}}
+            {{ $its := printf "{instance=%q,workload=%q,resource=%q}" $labels.instance $labels.workload .Labels.resource -}}
+            {{ $late := query (print "whitebox_breach_latest_timestamp_seconds" $its) -}}
+            Expect it to outgrow its {{ if and $host (eq .Labels.resource "memory") }}host's memory{{ else }}{{ .Labels.resource }} quota{{ end }}
+            {{- range query (print "whitebox_breach_earliest_timestamp_seconds" $its) }}
+            {{ if $late }}between {{ template "day" . }} and {{ template "day" (first $late) }}{{ else }}on {{ template "day" . }} or later{{ end }}
+            {{- end }}, most likely around {{ template "day" . }}.
+            {{ else -}}
+            It has no date now. By the last one, it breaks its quota in {{ humanizeDuration $value }}.
+            {{ end -}}
+            The status page at {{ $labels.instance }} shows the growth.
           runbook: docs/runbooks.md#whiteboxbreachahead
 
   # Below, each clause with ALERTS keeps a firing alert up while its daemon is down.

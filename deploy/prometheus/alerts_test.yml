@@ -108,22 +108,23 @@ tests:
                 The status page at a says why, and what would fit.
               runbook: docs/runbooks.md#whiteboxatrisk
 
-  - name: the sooner breach is named, and only inside the horizon
+  - name: a breach alerts only inside the horizon, and holds once it has no date
     interval: 1m
     input_series:
-      - {series: 'whitebox_breach_timestamp_seconds{workload="near",resource="time"}', values: 900000x30}
-      - {series: 'whitebox_breach_timestamp_seconds{workload="near",resource="memory"}', values: 261000x30}
-      - {series: 'whitebox_breach_within_horizon{workload="near"}', values: 1x30}
+      - {series: 'whitebox_breach_timestamp_seconds{instance="a",workload="near",resource="time"}', values: 900000x20 stale}
+      - {series: 'whitebox_breach_timestamp_seconds{instance="a",workload="near",resource="memory"}', values: 261000x20 stale}
+      - {series: 'whitebox_breach_within_horizon{instance="a",workload="near"}', values: 1x20 0x9}
+      - {series: 'whitebox_verdict{instance="a",workload="near",verdict="unknown"}', values: 0x20 1x9}
       - {series: 'whitebox_breach_timestamp_seconds{workload="far",resource="time"}', values: 9000000x30}
       - {series: 'whitebox_breach_within_horizon{workload="far"}', values: 0x30}
     alert_rule_test:
       - eval_time: 30m
         alertname: WhiteboxBreachAhead
         exp_alerts:
-          - exp_labels: {severity: warning, workload: near}
+          - exp_labels: {severity: warning, instance: a, workload: near}
             exp_annotations:
               summary: near is outgrowing its quota
-              description: As its table grows, near is expected to break its quota in 3d 0h 0m 0s.
+              description: It has no date now. By the last one, it breaks its quota in 3d 0h 0m 0s. The status page at a shows the growth.
               runbook: docs/runbooks.md#whiteboxbreachahead
 
   - name: stale, with its age

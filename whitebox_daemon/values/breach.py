@@ -48,7 +48,7 @@ def word_breach(forecast: Forecast) -> BreachWords:
     """The one wording of the terminal, the alerts and the page. Days are in the local time zone."""
     if forecast.verdict == "unknown":
         return BreachWords("unknown", "unknown", "No date is known until the cost is.")
-    outlook = getattr(forecast, "outlook", Outlook())
+    outlook = forecast.outlook
     found = [
         *_already(forecast, outlook),
         *(_ahead(forecast, breach) for breach in forecast.breaches),

@@ -1,6 +1,7 @@
 """The cost from now on, and the dates on which it crosses the quotas."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -10,7 +11,7 @@ from whitebox_daemon.forecast.correction.model import CorrectedModel
 from whitebox_daemon.forecast.growth.future_shape import Growth, ShapeRange
 from whitebox_daemon.forecast.verdict import judge
 from whitebox_daemon.values.breach import Breach, Outlook
-from whitebox_daemon.values.cost import Cost
+from whitebox_daemon.values.cost import Cost, Estimate
 from whitebox_daemon.values.forecast import CurvePoint
 from whitebox_daemon.values.resources import LIMITED, Resource
 
@@ -42,11 +43,11 @@ def look_ahead(model: CorrectedModel, growth: Growth | None, next_run: float | N
     times = [now, *(now + growth.reach_seconds / 2**n for n in reversed(range(_DOUBLINGS)))]
     # With the next run among them, its verdict and the date can't disagree.
     steps = sorted({*times, min(max(next_run or now, now), times[-1])})
-    cost_at = functools.cache(lambda when, pace: model.cost(growth.shape_at(when, pace)))
+    point_at = functools.cache(lambda when: _point(model, growth.at(when), when))
 
     def crossing(resource: Resource, bound: str) -> float | None:
         def amount(when: float) -> float | None:
-            estimate = cost_at(when, bound).of(resource)
+            estimate = point_at(when).of(resource)
             return getattr(estimate, bound) if estimate else None
 
         return _crossing(amount, steps, limits[resource])
@@ -65,7 +66,7 @@ def look_ahead(model: CorrectedModel, growth: Growth | None, next_run: float | N
         Outlook("rising", times[-1], passed, possible),
         tuple(breaches),
         any(breach.expected_seconds <= horizon for breach in breaches),
-        tuple(_point(model, growth.at(when), when) for when in _worth_showing(times, breaches)),
+        tuple(map(point_at, _worth_showing(times, breaches))),
     )
 
 
@@ -74,7 +75,16 @@ def _is_past(cost: Cost, resource: Resource, limit: float) -> bool:
 
 
 def _point(model: CorrectedModel, shapes: ShapeRange, when: float) -> CurvePoint:
-    return CurvePoint(shapes.expected.ratings, model.cost_over(shapes).limited, when)
+    """The cost model and the growth err independently, so their margins add as squares."""
+    usual, slow, fast = (model.cost(shape).limited for shape in shapes)
+    estimates = {}
+    for resource, each in usual.items():
+        if resource in slow and resource in fast:
+            below = math.hypot(each.expected - each.low, each.expected - slow[resource].expected)
+            above = math.hypot(each.high - each.expected, fast[resource].expected - each.expected)
+            low, high = max(each.expected - below, 0.0), each.expected + above
+            estimates[resource] = Estimate(each.expected, low, high)
+    return CurvePoint(shapes.expected.ratings, estimates, when)
 
 
 def _crossing(

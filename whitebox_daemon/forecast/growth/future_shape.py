@@ -1,18 +1,25 @@
 """The shape that a table will have, from the shapes that it has had."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from whitebox_daemon.forecast.growth.trend import FEWEST_STEPS, Trend, fit_trend
+from whitebox_daemon.forecast.growth.paces import DAY_SECONDS
+from whitebox_daemon.forecast.growth.trend import (
+    FEWEST_RECENT_STEPS,
+    FEWEST_STEPS,
+    RECENT_SECONDS,
+    Trend,
+    fit_trend,
+)
 from whitebox_daemon.values.table import DatedShape, Shape
 
-DAY_SECONDS = 86400
-_WINDOW_SECONDS = 94 * DAY_SECONDS
-"""Always holds three monthly loads."""
-_WINDOW_POINTS = 7
+_WINDOW_SECONDS = 3 * 365 * DAY_SECONDS
+"""Older counts are left out of a trend."""
+_WINDOW_POINTS = FEWEST_RECENT_STEPS + 1
 """The fewest counts that a trend is fitted to, where the table has as many."""
 _PAUSE_SECONDS = 30 * DAY_SECONDS
 _REACH_SPANS = 10
@@ -56,7 +63,7 @@ class Growth:
 
     @property
     def is_flat(self) -> bool:
-        rising = {name for name, (_, trend) in self.trends.items() if trend.rate}
+        rising = {name for name, (_, trend) in self.trends.items() if trend.is_rising}
         return rising.isdisjoint(("ratings", "users", "items"))
 
     def at(self, timestamp_seconds: float) -> ShapeRange:
@@ -107,7 +114,8 @@ def _since_last_pause(points: list[DatedShape], now: float) -> list[DatedShape]:
     ratings = [point.shape.ratings for point in (*points, points[-1])]
     for end in range(len(points), 0, -1):
         gap, first = times[end] - times[end - 1], max(end - _WINDOW_POINTS, 0)
-        if gap > _PAUSE_SECONDS and gap > 3 * _longest_gap(times[first:end]):
+        year = min(bisect_left(times, times[end - 1] - 365 * DAY_SECONDS), first)
+        if gap > _PAUSE_SECONDS and gap > 3 * _longest_gap(times[year:end]):
             # If the table grew about as before, it was only the watching that paused.
             earlier = (ratings[end - 1] - ratings[first]) / max(times[end - 1] - times[first], 1)
             if ratings[end] - ratings[end - 1] <= max(earlier, 0) * gap / 2:
@@ -149,11 +157,14 @@ def fit_growth(history: list[DatedShape], now: float) -> Growth | None:
 
     times = [point.timestamp_seconds for point in recent]
     quiet_seconds = now - points[-1].timestamp_seconds
-    awaited_seconds = min(quiet_seconds, _longest_gap(times))
+    lately = times[
+        min(bisect_left(times, times[-1] - RECENT_SECONDS), max(len(times) - _WINDOW_POINTS, 0)) :
+    ]
+    awaited_seconds = min(quiet_seconds, _longest_gap(lately))
     # A silence longer than any before it counts as time without growth.
     silent_seconds = quiet_seconds - awaited_seconds
-    usual_gap = (times[-1] - times[0]) / (len(times) - 1)
-    for _ in range(min(int(silent_seconds / usual_gap), len(times))):
+    usual_gap = (lately[-1] - lately[0]) / (len(lately) - 1)
+    for _ in range(min(int(silent_seconds / usual_gap), len(lately))):
         times.append(times[-1] + usual_gap)
         recent.append(recent[-1])
 
