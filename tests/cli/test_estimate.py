@@ -146,7 +146,7 @@ def test_no_sample_outlives_the_command(tmp_path, ending):
     [
         (["--algorithm", "surprise.SVD", "--param", "n_epoch=5"], "did you mean n_epochs"),
         (["--algorithm", "surprise.SVD", "--param", "n_epochs"], "NAME=VALUE"),
-        (["--algorithm", "surprise.SVD", "--max-memory", "8G"], "8GiB"),
+        (["--algorithm", "surprise.SVD", "--max-memory", "8g"], "8GiB"),
         (["--algorithm", "surprise.SVD"], "missing.csv"),
         ([], "--algorithm"),
     ],

@@ -14,7 +14,7 @@ SETTINGS = [
     ("workloads.w.fits", "3", "0"),
     ("workloads.w.trials.seed", "0", "-1"),
     ("workloads.w.trials.budget", "1h30m", "0s"),
-    ("workloads.w.trials.memory_cap", "2GiB", "2G"),
+    ("workloads.w.trials.memory_cap", "2Gi", "2g"),
     ("workloads.w.trials.upper_share", "25%", "1.5"),
     ("workloads.w.trials.accuracy_threshold", "0.3", "nan"),
     ("workloads.w.tariff.watts", "65", "0"),

@@ -14,6 +14,18 @@ def test_sizes(text, size):
     assert parse_size(text) == size
 
 
+def test_sizes_as_kubernetes_spells_them():
+    binary = {"4Gi": 4 * 2**30, "512Mi": 2**29, "1.5Ti": 3 * 2**39, "64Ki": 2**16, "1Ei": 2**60}
+    decimal = {"500M": 5 * 10**8, "8G": 8 * 10**9, "900k": 900_000, "129e6": 129 * 10**6}
+    assert {text: parse_size(text) for text in binary | decimal} == binary | decimal
+
+
+@pytest.mark.parametrize("text", ["500m", "4g", "4096K", "4Gii"])
+def test_a_size_that_kubernetes_and_docker_or_slurm_read_differently_is_refused(text):
+    with pytest.raises(WhiteboxError, match="write it like"):
+        parse_size(text)
+
+
 @pytest.mark.parametrize(
     ("text", "seconds"),
     [("2s", 2), ("1h30m", 5400), ("1h 30m", 5400), ("7d", 604800), ("250ms", 0.25)],
@@ -22,7 +34,7 @@ def test_durations(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "8", "8G", "-1s", "1,5h", "1h30", "1e3s", "8GiB2", "1.2.3s"])
+@pytest.mark.parametrize("text", ["", "8", "8X", "-1s", "1,5h", "1h30", "1e3s", "8GiB2", "1.2.3s"])
 @pytest.mark.parametrize("parse", [parse_size, parse_duration])
 def test_what_could_mean_two_things_is_refused(parse, text):
     with pytest.raises(WhiteboxError, match="write it like"):

@@ -6,19 +6,24 @@ import re
 from whitebox_daemon.values.errors import WhiteboxError
 
 _NUMBER = r"(\d{1,15}(?:\.\d{1,15})?)"
-_SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])(i?)b|b)", re.IGNORECASE | re.ASCII)
+_PREFIXES = "kmgtpe"
+_SIZE = re.compile(rf"{_NUMBER}\s*((?i:[{_PREFIXES}](?:ib?|b)|b)|[kMGTPE]|[eE]\+?1?\d)", re.ASCII)
+"""A lone letter counts only in the case that Kubernetes gives it: there, `500m` is half a byte."""
 _DURATION_PART = re.compile(rf"{_NUMBER}\s*(ms|s|m|h|d|w)\s*", re.IGNORECASE | re.ASCII)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def parse_size(text: str) -> int:
-    """Bytes in `512MiB` or `8GB`."""
+    """Bytes in `512MiB` or `8GB`, or in Kubernetes' `512Mi`, `8G` or `8e9`."""
     match = _SIZE.fullmatch(text.strip())
     if not match:
-        raise WhiteboxError(f"{text!r} is not a size; write it like 512MiB, 8GiB or 8GB")
-    number, prefix, binary = match.groups()
-    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    return round(float(number) * math.pow(1024 if binary else 1000, power))
+        raise WhiteboxError(f"{text!r} is not a size; write it like 512MiB, 8GiB, 8Gi or 8GB")
+    number, unit = match[1], match[2].lower()
+    if unit[-1].isdigit():
+        return round(float(number + unit))
+    return round(
+        float(number) * math.pow(1024 if "i" in unit else 1000, _PREFIXES.find(unit[0]) + 1)
+    )
 
 
 def parse_duration(text: str) -> float:
