@@ -89,13 +89,22 @@ class Server:
         write(root / "usr/local/bin/systemctl", SYSTEMCTL)
         write(root / "usr/local/bin/systemd-sysusers", "#!/bin/sh\n")
         (root / "usr/local/bin/whitebox").symlink_to("/opt/whitebox/venv/bin/whitebox")
-        for folder in ("run/systemd/system", "home", "root"):
+        for folder in ("run/systemd/system", "home", "root", "usr/local/share"):
             (root / folder).mkdir(parents=True)
 
     def run(self, script, python_at=f"/opt/python{VERSION}"):
         words = [program("bwrap"), "--unshare-all", "--uid", "0", "--die-with-parent"]
         words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-        for folder in ("etc", "opt", "var", "run", "home", "root", "usr/local/bin"):
+        for folder in (
+            "etc",
+            "opt",
+            "var",
+            "run",
+            "home",
+            "root",
+            "usr/local/bin",
+            "usr/local/share",
+        ):
             words += ["--bind", self.root / folder, f"/{folder}"]
         words += ["--ro-bind", "/etc/alternatives", "/etc/alternatives"]
         words += ["--ro-bind", sys.base_prefix, python_at, "--bind", self.checkout, "/mnt"]
@@ -131,6 +140,14 @@ def test_an_upgrade_rebuilds_the_virtualenv_and_keeps_extras_config_and_history(
     found = {path.name.partition("-")[0] for path in server.venv.glob("lib/*/*/*.dist-info")}
     assert found == {"pip", "whitebox", "psycopg", "pyspark"}
     assert "boto3 had been added by hand" in done.stdout
+
+    shared = server.root / "usr/local/share"
+    scripts = {path.name: path.read_text() for path in shared.rglob("*whitebox*")}
+    assert scripts == dict.fromkeys(
+        ["whitebox", "_whitebox", "whitebox.fish"], f"new on {VERSION}\n"
+    )
+    assert server.run("systemd/install --remove").returncode == 0
+    assert not list(shared.rglob("*whitebox*"))
 
 
 def test_an_upgrade_that_cannot_be_installed_changes_nothing(server):

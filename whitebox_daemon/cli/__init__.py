@@ -34,6 +34,7 @@ COMMANDS = {
     "runs": "list a workload's recorded runs, or forget one",
     "refit": "run a workload's trials again",
     "neighbors": "compare exact and approximate neighbour graphs",
+    "completion": "print the script that makes a shell complete these commands",
 }
 
 
@@ -70,10 +71,12 @@ def _import_command(
             from whitebox_daemon.cli.refit import add_arguments, run
         case "neighbors":
             from whitebox_daemon.cli.neighbors import add_arguments, run
+        case "completion":
+            from whitebox_daemon.cli.completion import add_arguments, run
     return add_arguments, run
 
 
-def _top_parser() -> argparse.ArgumentParser:
+def top_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="whitebox",
         description="Forecast a recommender's next retrain before it breaks a quota.",
@@ -86,7 +89,11 @@ def _top_parser() -> argparse.ArgumentParser:
 
 
 def _no_command(words: Sequence[str]) -> int:
-    parser = _top_parser()
+    if not words and "_ARGCOMPLETE" in os.environ:
+        from whitebox_daemon.cli.completion import complete
+
+        complete()
+    parser = top_parser()
     if not parser.parse_args(words).version:
         parser.print_help(sys.stderr)
         return 2
@@ -144,12 +151,19 @@ def _run_gate(words: Sequence[str]) -> int:
 
 
 def _run(words: Sequence[str]) -> int:
-    from whitebox_daemon.values.errors import WhiteboxError
+    from whitebox_daemon.cli.terminal import wrapping
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if not words or words[0] not in COMMANDS:
         return _no_command(words)
+    with wrapping("stderr"), contextlib.nullcontext() if "--json" in words else wrapping("stdout"):
+        return _run_command(words)
+
+
+def _run_command(words: Sequence[str]) -> int:
+    from whitebox_daemon.values.errors import WhiteboxError
+
     parser = command_parser(words[0])
     end = words.index("--") if "--" in words and parser.get_default("takes_command") else len(words)
     arguments = parser.parse_args(words[1:end], argparse.Namespace(command=words[end + 1 :]))

@@ -8,13 +8,14 @@ from whitebox_daemon.cli.common_options import (
     add_config,
     add_json,
 )
-from whitebox_daemon.cli.render import expected_text, forecast_text, table_text
+from whitebox_daemon.cli.render import expected_text, forecast_text, moment_text, table_text
 from whitebox_daemon.config import Config, load
 from whitebox_daemon.daemon.state.current import read_snapshot
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.forecast import Forecast
-from whitebox_daemon.values.resources import LIMITED
+from whitebox_daemon.values.host import Timeline
+from whitebox_daemon.values.resources import LIMITED, MEMORY
 from whitebox_daemon.values.status import WorkloadStatus
 from whitebox_daemon.values.status_document import status_json
 from whitebox_daemon.values.units import format_duration
@@ -38,6 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(status_json(snapshot)))
     else:
         blocks = [_block(status, now) for status in snapshot.workloads.values()]
+        blocks += _host_blocks(snapshot.timeline)
         print("\n\n".join(blocks) or f"{config.path} has no workloads.")
     return 0
 
@@ -48,6 +50,15 @@ def _block(status: WorkloadStatus, now: float) -> str:
     if status.checked_seconds is None:
         return text
     return f"{text}\n  checked  {format_duration(max(0, now - status.checked_seconds))} ago"
+
+
+def _host_blocks(timeline: Timeline | None) -> list[str]:
+    if not (timeline and timeline.peak):
+        return []
+    size, peak = MEMORY.spell, timeline.peak
+    when = f" on {moment_text(timeline.peak_seconds)}" if timeline.peak_seconds else ""
+    predicted = f"predicted peak {size(peak.expected)} (up to {size(peak.high)}){when}"
+    return [f"host  {size(timeline.host_memory_bytes)} of memory; {predicted}"]
 
 
 def _history(config: Config, name: str, as_json: bool) -> str:
