@@ -16,7 +16,7 @@ from tests.support.statuses import (
     snapshot_of,
     timeline_of,
 )
-from whitebox_daemon.values.breach import word_breach
+from whitebox_daemon.values.breach import Outlook, word_breach
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.host import Host
@@ -84,11 +84,12 @@ def test_the_top_table_says_what_the_bars_cannot(page):
 def test_a_breach_is_worded_as_in_the_terminal_and_safe_differs_from_unknown(page):
     monthly = changed(full_status("monthly", "over"), next_run_seconds=time.time() + 30 * DAY)
     young = changed(full_status("young", "fits", 0.5), breaches=())
-    page.set_content(render_page(snapshot_of(monthly, young)))
+    flat = changed(full_status("flat", "fits", 0.5), breaches=(), outlook=Outlook("flat"))
+    page.set_content(render_page(snapshot_of(monthly, young, flat)))
     cells = page.locator("[data-label='Outgrows its quota']").all_inner_texts()
     breach = monthly.forecast.breaches[0]
     early, late = map(date.fromtimestamp, (breach.earliest_seconds, breach.latest_seconds))
-    assert cells == [f"{early} to {late} memory", "unknown"]
+    assert cells == [f"{early} to {late} memory", "unknown", "none in sight"]
     assert word_breach(monthly.forecast).text in page.inner_text("#workload-monthly")
     band, mark = (page.locator(f".projected .{each}").bounding_box() for each in ("range", "mark"))
     assert (mark["x"] - band["x"]) / band["width"] == pytest.approx(2 / 7, abs=0.03)

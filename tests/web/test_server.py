@@ -53,7 +53,9 @@ def get(port, path="/metrics", method="GET", tls=None, headers=()):
 def test_endpoints(start):
     port = start()
     assert 'whitebox_verdict{verdict="over",workload="svd"} 1.0' in get(port)[1]
-    assert json.loads(get(port, "/status.json")[1])["workloads"]["svd"]["verdict"] == "over"
+    svd = json.loads(get(port, "/status.json")[1])["workloads"]["svd"]
+    assert svd["verdict"] == "over"
+    assert [run["time_seconds"] for run in svd["runs"]] == [100, 2200, 9000, 2100]
     assert get(port, "/healthz") == (200, "ok\n")
     assert get(port, "/", "HEAD") == (200, "")
     assert get(port, "/?workload=svd")[0] == 200

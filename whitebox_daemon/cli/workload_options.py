@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from whitebox_daemon.cli.setting_options import add_amount, add_settings, given_settings
+from whitebox_daemon.cli.table_options import table_name
 from whitebox_daemon.execution.memory.host import machine_bytes
 from whitebox_daemon.methods import MODELS
 from whitebox_daemon.values.errors import WhiteboxError
@@ -84,7 +85,7 @@ def workload_from(
         given["python"] = str(Path(given["python"]).absolute())
     workload = Workload(
         name=algorithm or "command",
-        table=arguments.table or Path(arguments.location).name.partition("?")[0],
+        table=table_name(arguments),
         algorithm=algorithm,
         params=parse_params(arguments.param),
         script=script,
