@@ -4,6 +4,7 @@ usage: python -m benchmarks.breach_dates [--tuning-only]
 
 On each date, a quota is set to the cost that the table really had some days later. Costs come from
 formulas with no bounds of their own, so the range has only the growth's bounds to hold it.
+MovieLens 100K is included if its u.data is in $WHITEBOX_EXTRA_DATA.
 """
 
 import argparse

@@ -122,7 +122,7 @@ def tuning() -> Iterator[Table]:
 
 
 def held_out() -> Iterator[Table]:
-    """None of these dates was looked at until the method was settled."""
+    """For judging a change to the method, once it is settled on the others."""
     yield _versions(_data("movietweetings/versions.csv"))
     table, middle = _movielens_small()
     yield replace(table, name=f"{table.name}, second half", since=middle)

@@ -118,6 +118,37 @@ def test_a_new_pace_is_followed_within_days():
     assert daily_gain(walk(lambda day: 5000 if day > -5 else 1000)) == pytest.approx(5000, rel=0.05)
 
 
+def test_a_burst_like_earlier_ones_is_no_new_pace():
+    points = walk(lambda day: 6000 if day % 45 > 40 else 1000, range(-360, 0))
+    assert daily_gain(points, 90) == pytest.approx(1000 + 5000 * 4 / 45, rel=0.15)
+
+
+def test_the_bounds_of_a_new_pace_allow_for_the_old_one():
+    growth = growth_of(walk(lambda day: 100 if day > -5 else 1000))
+    expected, _, high = growth.at(NOW + 30 * DAY)
+    assert expected.ratings - growth.shape.ratings == pytest.approx(3000, rel=0.05)
+    assert high.ratings - growth.shape.ratings > 20_000
+
+
+def test_last_years_busy_season_is_foreseen():
+    def gain(day):
+        return 1000 + 600 * math.sin(2 * math.pi * day / 364)
+
+    truth = sum(map(gain, range(1, 92))) / 91
+    assert daily_gain(walk(gain, range(-800, 1)), 91) == pytest.approx(truth, rel=0.05)
+
+
+def test_a_bursty_past_gives_wider_bounds_than_a_steady_one():
+    def width(points):
+        growth = growth_of(points)
+        _, low, high = growth.at(NOW + 28 * DAY)
+        return (high.ratings - growth.shape.ratings) / (low.ratings - growth.shape.ratings)
+
+    rng = random.Random(0)
+    bursty = walk(lambda day: 500 + 10_000 * (rng.random() < 0.05), range(-360, 1))
+    assert width(bursty) > 2 * width(history(steady, range(-360, 1)))
+
+
 def test_a_shrinking_table_is_not_expected_to_shrink_further():
     growth = growth_of(history(lambda day: 500_000 - 1000 * day, DAILY))
     assert growth.is_flat

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from whitebox_daemon.forecast.growth.paces import DAY_SECONDS
+from whitebox_daemon.forecast.growth.paces import DAY_SECONDS, REACH_SPANS
 from whitebox_daemon.forecast.growth.trend import (
     FEWEST_RECENT_STEPS,
     FEWEST_STEPS,
@@ -22,8 +22,6 @@ _WINDOW_SECONDS = 3 * 365 * DAY_SECONDS
 _WINDOW_POINTS = FEWEST_RECENT_STEPS + 1
 """The fewest counts that a trend is fitted to, where the table has as many."""
 _PAUSE_SECONDS = 30 * DAY_SECONDS
-_REACH_SPANS = 10
-"""Growth is projected at most this many times as far ahead as it was watched."""
 _LONGEST_REACH_SECONDS = 730 * DAY_SECONDS
 
 _POWER_RANGES = {
@@ -176,5 +174,5 @@ def fit_growth(history: list[DatedShape], now: float) -> Growth | None:
         seen = power_of_ratings(name, history) if least < most else None
         power = most if seen is None else min(max(seen, least), most)
         trends[name] = power, fit_trend(times, [max(value, 0) ** (1 / power) for value in values])
-    reach_seconds = min(_REACH_SPANS * span, _LONGEST_REACH_SECONDS)
+    reach_seconds = min(REACH_SPANS * span, _LONGEST_REACH_SECONDS)
     return Growth(shape, now, trends, reach_seconds, awaited_seconds)
