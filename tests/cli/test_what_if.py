@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from benchmarks.what_if import with_newcomers
 from tests.support.histories import DAY
 from tests.support.site import ALWAYS_QUIET, Site
 from whitebox_daemon.cli import main
@@ -81,6 +82,45 @@ def test_another_size(ask):
     assert fit_seconds(answer) > 3.5 * fit_seconds(ask())
 
 
+@pytest.mark.parametrize("users", ["2000", "2,000", "2k", "+500", "+33.33%"])
+def test_a_count_or_a_change_of_users(ask, users):
+    answer = ask("--users", users)
+    assert [answer["table"][name] for name in ("users", "items", "ratings")] == [2000, 500, 40_000]
+    assert "with 20.0 ratings each" in answer["assumed"]
+
+
+def test_counts_change_the_table_of_a_date(ask):
+    then, with_import = (
+        ask("--date", "30d"),
+        ask("--date", "30d", "--users", "-1k", "--items", "90"),
+    )
+    assert with_import["table"]["users"] == then["table"]["users"] - 1000
+    assert with_import["table"]["items"] == 90 and then["assumed"] is None
+
+
+def test_an_import_that_passes_the_host_is_given_remedies_from_stored_counts(ask):
+    answer = ask("--users", "+30k", "--host-memory", "300MiB")
+    assert answer["verdict"] == "over"
+    by_kind = {remedy["kind"]: remedy for remedy in answer["remedies"]}
+    assert by_kind.keys() >= {"window", "users", "host"} and "limit" not in by_kind
+    assert by_kind["window"]["dropped_ratings"] == 630_000 - by_kind["window"]["most"]
+
+
+def test_it_foresees_the_forecast_after_an_import(tmp_path):
+    frame = generate_ratings(3000, 500, 30_000)
+    site = Site(tmp_path, frame)
+    site.write(len(frame))
+    site.change(algorithm="surprise.KNNBasic", schedule="0 2 * * *")
+    site.once()
+    text = site.command("what-if", "nightly", "--users", "+900").stdout
+    assert "3,900 users" in text and "like the present ones" in " ".join(text.split())
+    answer = json.loads(site.command("what-if", "nightly", "--users", "+900", "--json").stdout)
+    with_newcomers(frame, "user", 900, None).to_csv(site.table, index=False)
+    site.once()
+    real = site.status()["memory_bytes"]["expected"]
+    assert answer["memory_bytes"]["expected"] == pytest.approx(real, rel=0.03)
+
+
 def test_a_date_can_be_given_either_way(ask):
     by_date, by_wait = (ask("--date", when) for when in (f"{date.today() + timedelta(90)}", "90d"))
     assert 35_000 < by_wait["table"]["ratings"] < 50_000
@@ -107,6 +147,10 @@ def test_another_quota_keeps_the_one_not_named_and_its_remedy_fits(ask):
         (["nightly", "--date", "2001-01-01"], "in the past"),
         (["nightly", "--date", "9999-12-31"], "only reaches 730d ahead"),
         (["nightly", "--date", "9d", "--growth", "2"], "not allowed with"),
+        (["nightly", "--users", "many"], "not a count"),
+        (["nightly", "--users", "1.5"], "not a count"),
+        (["nightly", "--items", "-500"], "leaves none of the table's 500 items"),
+        (["nightly", "--users", "9k", "--ratings", "8k"], "need a rating each"),
         (["nightly", "--growth", "nan"], "not between"),
         (["nightly", "--growth", "0"], "not between"),
     ],

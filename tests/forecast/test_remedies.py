@@ -8,15 +8,25 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from benchmarks.remedies import cut, follow
+from benchmarks.remedies import breaks_with_more, cut, follow, kept_by
 from tests.support.histories import DAY, NOW
+from tests.support.monitoring import program
 from tests.support.retrains import MIB, calmed, long_svd, try_out
+from whitebox_daemon.extras.rmse.losses import rmse_change
+from whitebox_daemon.forecast.remedies.own_filter import passing_share
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.methods import predict
+from whitebox_daemon.tables import open_table
+from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.values.host import Host
 from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Shape
+from whitebox_daemon.values.trial import Evidence, Trial, TrialStep
 from whitebox_daemon.values.workload import Script, Workload
 
 ITEM_COSINE = {"sim_options": {"name": "cosine", "user_based": False}}
@@ -34,6 +44,8 @@ def followed(tried, folder, *runs, **changes):
     for remedy in result.remedies:
         peak_bytes = follow(remedy, tried.frame, tried.workload, folder)["memory_bytes"]
         assert peak_bytes <= (remedy.quota or result.quota)[MEMORY], remedy.text
+        assert "gives up" in remedy.text and remedy.lasts_seconds is not None
+        assert "random" not in remedy.text
     return {remedy.kind: remedy for remedy in reversed(result.remedies)}
 
 
@@ -43,7 +55,16 @@ def test_too_many_users_for_user_based_neighbours(tmp_path):
     knn = tried_on(tmp_path, (4500, 300, 20_000), "surprise.KNNBasic", {}, quota)
     remedies = followed(knn, tmp_path)
     assert remedies["alternative"].params == {"sim_options": {"user_based": False}}
-    assert {"users", "limit"} < remedies.keys() and "items" not in remedies
+    assert {"users", "window", "limit"} < remedies.keys()
+    assert knn.forecast().remedies[0].kind == "alternative"
+    for remedy in (remedies["users"], remedies["window"]):
+        assert breaks_with_more(remedy, knn.frame, knn.workload, tmp_path)
+        kept = kept_by(remedy, knn.frame)
+        assert remedy.dropped_ratings == pytest.approx(len(knn.frame) - len(kept), abs=20)
+        assert remedy.dropped_users == pytest.approx(4500 - kept.user.nunique(), abs=5)
+    assert (knn.frame.user.value_counts() >= remedies["users"].min_ratings).sum() <= remedies[
+        "users"
+    ].most
 
     reported = replace(knn.shape, users=150_000, items=10_000, ratings=1_000_000)
     result = knn.forecast(shape=reported, quota={MEMORY: 16 << 30})
@@ -139,22 +160,105 @@ def test_a_search_is_told_how_many_fits_it_can_make(fits):
     ]
 
 
-DENSE_SCRIPT = """
-import csv, sys
+def test_a_limit_never_passes_the_host():
+    svd = long_svd()
+    high = svd.forecast().cost.of(MEMORY).high
+
+    def raised(host_bytes, quota):
+        result = svd.forecast(shapes=svd.shapes, quota=quota, host=Host(round(host_bytes)))
+        (remedy,) = (each for each in result.remedies if each.quota)
+        return remedy.kind, remedy.quota[MEMORY]
+
+    kind, limit = raised(high + MIB, {MEMORY: 0.9 * high})
+    assert kind == "limit" and high <= limit <= high + MIB
+    for quota in ({}, {MEMORY: 0.8 * high}, {MEMORY: 10 * high}):
+        kind, limit = raised(0.9 * high, quota)
+        assert kind == "host" and limit >= high
+
+
+def test_a_remedy_lasts_until_the_breach_that_follows_it():
+    svd = long_svd()
+    quota = {TIME: svd.forecast().cost.of(TIME).expected / 2}
+    remedies = svd.forecast(shapes=svd.shapes, quota=quota).remedies
+    for remedy in (each for each in remedies if each.kind in ("parameter", "limit")):
+        params = remedy.params or svd.workload.params
+        after = svd.forecast(shapes=svd.shapes, params=params, quota=remedy.quota or quota)
+        assert after.verdict == "fits"
+        breach_seconds = after.breaches[0].expected_seconds - NOW
+        assert remedy.lasts_seconds == pytest.approx(breach_seconds, rel=0.15)
+    unwatched = svd.forecast(quota=quota).remedies[0]
+    assert unwatched.lasts_seconds is None and 1 < unwatched.lasts_growth < 2
+
+
+def test_nothing_is_chosen_among_equals_without_dates(tmp_path):
+    svd = long_svd()
+    even = pd.DataFrame({"user": np.arange(40_000) // 20, "item": np.arange(40_000) % 625})
+    even.assign(rating=3).to_csv(tmp_path / "even.csv", index=False)
+    with open_table(TableSettings(path=tmp_path / "even.csv")) as table:
+        shape = replace(table.scan(), storage=svd.shape.storage)
+        svd = replace(svd, shape=shape, subsets=table.subsets())
+    result = svd.forecast(quota={TIME: svd.forecast().cost.of(TIME).expected / 2})
+    assert {remedy.kind for remedy in result.remedies} == {"parameter", "limit"}
+
+
+def test_a_measured_rmse_says_what_a_remedy_costs(tmp_path):
+    workload = Workload(
+        "w", "t", "surprise.SVD", quota={MEMORY: 2**30, TIME: 0.01}, predict_rmse=True
+    )
+    svd = calmed(try_out(tmp_path, generate_ratings(500, 200, 15_000), workload))
+    losses = {(each.name, each.share): each.after - each.before for each in svd.evidence.losses}
+    assert 0 < losses["users", 0.6] < losses["users", 0.25] and losses["n_epochs", 0.1] > 0
+    assert rmse_change(workload, svd.evidence, "users", 0.1) is None
+
+    quota = {TIME: svd.forecast(fits=300).cost.of(TIME).high}
+    (users,) = (r for r in svd.forecast(fits=500, quota=quota).remedies if r.kind == "users")
+    assert 0 < users.rmse_change < losses["users", 0.25]
+    assert f"RMSE changed by {users.rmse_change:+.3f}" in users.text
+
+
+DENSE_SCRIPT = """import csv, sys
+import numpy as np
 rows = list(csv.reader(open(sys.argv[1])))[1:]
 users, items = ({row[side] for row in rows} for side in (0, 1))
-dense = b"x" * (8 * len(users) * len(items))
+dense = np.ones((len(users), len(items)), "float64")
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
-def test_an_own_script_is_told_its_sizes_and_its_limit(tmp_path):
-    command = sys.executable, "-c", DENSE_SCRIPT
-    script = Script((*command, "{ratings}"), sandbox=False)
-    workload = Workload("w", "t", script=script, quota={MEMORY: 200 * MIB})
+def test_an_own_script_is_told_its_step_its_sizes_and_its_limit(tmp_path):
+    program("bwrap")
+    path = tmp_path / "job" / "train.py"
+    path.parent.mkdir()
+    path.write_text(DENSE_SCRIPT)
+    script = Script((sys.executable, str(path), "{ratings}"))
+    workload = Workload("w", "t", script=script, quota={MEMORY: 270 * MIB}, folder=path.parent)
     dense = try_out(tmp_path, generate_ratings(8000, 5000, 60_000), workload)
     remedies = dense.forecast(shapes=dense.shapes).remedies
-    assert {remedy.kind for remedy in remedies} >= {"users", "items", "limit"}
+    assert {remedy.kind for remedy in remedies} >= {"step", "users", "items", "window", "limit"}
     for remedy in remedies:
-        peak_kib = int(subprocess.check_output([*command, cut(remedy, dense.frame, tmp_path)]))
+        assert remedy.step == "train.py:5"
+        path.write_text(DENSE_SCRIPT)
+        if remedy.kind == "step":
+            assert "dense = np.ones" in remedy.text and remedy.saved_bytes < 4 * 8000 * 5000
+            path.write_text(DENSE_SCRIPT.replace("float64", "float32"))
+        command = [sys.executable, path, cut(remedy, dense.frame, tmp_path)]
+        peak_kib = int(subprocess.check_output(command))
         assert 1024 * peak_kib <= (remedy.quota or workload.quota)[MEMORY], remedy.text
+
+
+@pytest.mark.parametrize(
+    ("matrix", "ran_on", "shares"),
+    [
+        ((0, 0), "sample", (1, 1)),
+        ((1000, 400), "table", (1, 1)),
+        ((1000, 16), "table", (1, 1)),
+        ((500, 400), "table", (0.5, 1)),
+        ((100, 100), "busiest", (0.1, 0.25)),
+        ((0, 0), "busiest", (None, None)),
+    ],
+)
+def test_what_a_script_drops_by_itself_is_no_saving(matrix, ran_on, shares):
+    step = TrialStep("train.py:1", "", 1, 1, 1, matrix)
+    trial = Trial(Shape(1000, 400, 9000, 1e5, 1e6), "done", {}, steps=(step,), ran_on=ran_on)
+    evidence = Evidence(Scope(), trial.shape, (trial,))
+    assert (passing_share(evidence, "users"), passing_share(evidence, "items")) == shares

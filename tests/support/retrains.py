@@ -17,6 +17,7 @@ from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.forecast import Inputs, RealRun
 from whitebox_daemon.values.resources import MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
+from whitebox_daemon.values.subsets import Subsets
 from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
@@ -33,6 +34,7 @@ class Tried:
     shape: Shape
     evidence: Evidence
     shapes: tuple[DatedShape, ...]
+    subsets: Subsets | None = None
 
     def forecast(
         self, *runs, shape=None, shapes=(), now=NOW, evidence=None, exported=False, **changes
@@ -45,6 +47,7 @@ class Tried:
                 shapes=shapes,
                 real_runs=runs,
                 exported=exported,
+                subsets=None if shape else self.subsets,
             ),
             now,
         )
@@ -77,9 +80,8 @@ def try_out(folder, frame, workload):
         shape = table.scan()
         with table.sampler(folder) as sampler:
             evidence = gather_evidence(workload, shape, sampler, folder)
-        return Tried(
-            workload, frame, shape, replace(evidence, scope=Scope(code="first")), table.backfill()
-        )
+        evidence = replace(evidence, scope=Scope(code="first"))
+        return Tried(workload, frame, shape, evidence, table.backfill(), table.subsets())
 
 
 def calmed(tried):

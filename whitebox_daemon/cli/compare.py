@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -21,12 +20,11 @@ from whitebox_daemon.cli.workload_options import (
     workload_from,
 )
 from whitebox_daemon.extras.rmse.plan import predicts_ratings
-from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.forecast.reason import BUILT_IN_SCOPE
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.document import forecast_json, shape_json
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.forecast import Forecast, Inputs
+from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.resources import LIMITED, Resource
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.workload import Workload
@@ -106,9 +104,7 @@ def _workloads(arguments: argparse.Namespace) -> list[Workload]:
 
 def _row(counted: CountedTable, workload: Workload) -> _Row:
     evidence = counted.run_trials(workload)
-    result = make_forecast(
-        Inputs(workload, counted.shape, evidence, exported=counted.table.exported), time.time()
-    )
+    result = counted.forecast(workload, evidence)
     no_rmse = None
     if workload.predict_rmse and result.rmse is None:
         errors = [evidence.error, *(trial.error for trial in reversed(evidence.quality_trials))]

@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import time
-from dataclasses import replace
 from pathlib import Path
 
 from whitebox_daemon.cli import output_files
@@ -18,10 +16,9 @@ from whitebox_daemon.cli.workload_options import (
     add_workload_arguments,
     workload_from,
 )
-from whitebox_daemon.forecast.forecast import make_forecast
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.forecast import Forecast, Inputs
+from whitebox_daemon.values.forecast import Forecast
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Script, Workload
 
@@ -77,11 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
         output_files.check_report(arguments.report, settings, workload)
     with count_table(settings) as counted:
         evidence = counted.run_trials(workload)
-        inputs = Inputs(workload, counted.shape, evidence, exported=counted.table.exported)
-        result = make_forecast(inputs, time.time())
-        if arguments.report or result.verdict in ("at_risk", "over"):
-            # Growth takes another pass over the table, so only when there is a use for it.
-            result = make_forecast(replace(inputs, shapes=counted.past_shapes()), time.time())
+        result = counted.forecast(workload, evidence, growth=bool(arguments.report))
     if arguments.json:
         print(json.dumps(forecast_json(result), indent=2))
     else:

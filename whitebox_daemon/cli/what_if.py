@@ -1,11 +1,10 @@
-"""`whitebox what-if`: a workload's forecast for another date, size, parameter or quota."""
+"""`whitebox what-if`: a workload's forecast for another table, date, parameter or quota."""
 
 import argparse
 import json
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 
 from whitebox_daemon.cli.common_options import (
     add_configured_workload,
@@ -13,8 +12,10 @@ from whitebox_daemon.cli.common_options import (
     option_type,
 )
 from whitebox_daemon.cli.render import forecast_text
+from whitebox_daemon.cli.table_change import TableChange, add_change_arguments
 from whitebox_daemon.cli.workload_options import (
     add_quota_arguments,
+    host_from,
     parse_params,
     quota_from,
 )
@@ -22,42 +23,29 @@ from whitebox_daemon.config import Config, load
 from whitebox_daemon.config.fields import fields_of
 from whitebox_daemon.daemon.state.doubts import why_unchecked
 from whitebox_daemon.daemon.state.rounds import with_scope, with_trials
+from whitebox_daemon.daemon.state.sharing import beside_others
 from whitebox_daemon.daemon.state.stored import inputs_of, stored_table
 from whitebox_daemon.execution.job_files import changed_file
-from whitebox_daemon.forecast.forecast import assess, corrected_model, make_forecast
-from whitebox_daemon.forecast.growth.future_shape import ShapeRange, changes, fit_growth
-from whitebox_daemon.forecast.growth.scaling import scaled
-from whitebox_daemon.forecast.schedule import local_time
+from whitebox_daemon.forecast.growth.future_shape import changes
 from whitebox_daemon.forecast.verdict import doubted
 from whitebox_daemon.history.reader import reading
 from whitebox_daemon.history.records import WorkloadRecord
 from whitebox_daemon.methods import has_trials, predict
 from whitebox_daemon.values.document import forecast_json
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.forecast import Forecast, Inputs
+from whitebox_daemon.values.forecast import Inputs
 from whitebox_daemon.values.resources import MEMORY, TIME
-from whitebox_daemon.values.table import DatedShape, Shape
+from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence
-from whitebox_daemon.values.units import format_duration, parse_duration
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
 
-_MOST_GROWTH = 1e6
 _UNCOUNTED = Shape(0, 0, 0, 0.0, 0.0)
-
-
-def _parse_growth(text: str) -> float:
-    with suppress(ValueError):
-        if 1 / _MOST_GROWTH <= (factor := float(text.removesuffix("x"))) <= _MOST_GROWTH:
-            return factor
-    raise WhiteboxError(f"{text!r} is not between a millionth and a million")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_configured_workload(parser)
-    table = parser.add_mutually_exclusive_group().add_argument
-    table("--date", metavar="WHEN", help="the table as it will be on 2030-06-01, or in 90d")
-    table("--growth", type=option_type(_parse_growth), metavar="X", help="X times the ratings")
+    add_change_arguments(parser)
     add = parser.add_argument
     add("--param", action="append", default=[], metavar="K=V", help="change one parameter")
     fits = option_type(fields_of(Workload)["fits"].parse)
@@ -89,35 +77,8 @@ def _changed_workload(workload: Workload, arguments: argparse.Namespace) -> Work
             "try the changed command with `whitebox estimate TABLE -- COMMAND...`"
         )
     quota = {**workload.quota, **quota_from(arguments)}
-    return replace(workload, params=params, fits=arguments.fits or workload.fits, quota=quota)
-
-
-def _parse_date(text: str, workload: Workload, now: float) -> float:
-    today = local_time(workload.schedule, now)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        try:
-            return now + parse_duration(text.removeprefix("+"))
-        except WhiteboxError:
-            raise WhiteboxError(
-                f"--date {text!r} is neither a date like 2030-06-01 nor a duration like 90d"
-            ) from None
-    if moment.date() < today.date():
-        raise WhiteboxError(f"--date {text} is in the past; use --growth for a smaller table")
-    return moment.replace(tzinfo=moment.tzinfo or today.tzinfo).timestamp()
-
-
-def _shape_on(moment: float, history: list[DatedShape], now: float) -> ShapeRange:
-    growth = fit_growth(history, now)
-    if growth and moment - now <= growth.reach_seconds:
-        return growth.at(moment)
-    known = (
-        f"only reaches {format_duration(growth.reach_seconds)} ahead"
-        if growth
-        else "needs a timestamp column, or three changes over a day, to show growth"
-    )
-    raise WhiteboxError(f"--date: the table's history {known}; give a size with --growth instead")
+    fits, host = arguments.fits or workload.fits, host_from(arguments, workload.host)
+    return replace(workload, params=params, fits=fits, quota=quota, host=host)
 
 
 def _trials_suffice(workload: Workload, shape: Shape, evidence: Evidence | None) -> bool:
@@ -159,14 +120,15 @@ def _inputs(config: Config, workload: Workload, trials: str) -> tuple[Inputs, st
 
     withhold(config.secret_variables)
     with count_table(config.tables[workload.table], config.guard, config.state_dir) as counted:
-        runs, shapes = inputs.real_runs, inputs.shapes or counted.past_shapes()
+        runs, shapes = inputs.real_runs, inputs.shapes or counted.past_shapes
         if not suffice(counted.shape):
             if evidence and evidence.params == workload.params:
                 past = changes(shapes, counted.shape, time.time())
                 runs = with_trials(runs, workload, past, evidence, changed)
             unchanged = None if changed else evidence
             evidence = with_scope(workload, table.source, counted.run_trials(workload), unchanged)
-        return Inputs(workload, counted.shape, evidence, shapes, runs, counted.table.exported), None
+        exported, subsets = counted.table.exported, counted.subsets
+        return Inputs(workload, counted.shape, evidence, shapes, runs, exported, subsets), None
 
 
 def _doubts(evidence: Evidence, record: WorkloadRecord | None) -> tuple[str | None, str | None]:
@@ -179,24 +141,19 @@ def _doubts(evidence: Evidence, record: WorkloadRecord | None) -> tuple[str | No
     return None, record.doubt if record else None
 
 
-def _answer(inputs: Inputs, moment: float | None, factor: float | None) -> Forecast:
-    now = time.time()
-    if not inputs.shape.ratings or (moment is None and factor is None):
-        return make_forecast(inputs, now)
-    model = corrected_model(inputs, now)
-    history = model.history
-    target = scaled(history, [factor])[0] if factor else _shape_on(moment or now, history, now)
-    return replace(assess(model, target, now, inputs.exported), next_run_seconds=moment)
-
-
 def run(arguments: argparse.Namespace) -> int:
     config = load(arguments.config)
     workload = _changed_workload(config.workload(arguments.workload), arguments)
-    moment = None if arguments.date is None else _parse_date(arguments.date, workload, time.time())
+    change = TableChange.asked(arguments, workload, time.time())
     inputs, doubt = _inputs(config, workload, arguments.trials)
-    result = doubted(_answer(inputs, moment, arguments.growth), doubt)
+    change = replace(change, now=time.time())
+    result = doubted(change.forecast(inputs), doubt)
+    of_others = change.forecast if change else None
+    result = beside_others(config, workload, result, change.moment or change.now, of_others)
     if arguments.json:
-        print(json.dumps(forecast_json(result), indent=2))
+        print(json.dumps(forecast_json(result) | {"assumed": change.assumed(inputs)}, indent=2))
     else:
         print(forecast_text(workload.name, result))
+        if assumed := change.assumed(inputs):
+            print(f"  assumes  {assumed}")
     return 0

@@ -17,7 +17,7 @@ from whitebox_daemon.values.neighbor_study import study_from
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import Sample, Sampler, SampleSpec, Shape, Storage, UnevenParts
-from whitebox_daemon.values.trial import Evidence, Measure, Reference, Trial
+from whitebox_daemon.values.trial import Evidence, Loss, Measure, Reference, Trial
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker.modes import Mode
 
@@ -206,4 +206,5 @@ class Runner:
             rmse=notes.get("rmse"),
             reference=Reference(**notes["reference"]) if "reference" in notes else None,
             neighbors=study_from(notes["neighbors"]) if "neighbors" in notes else None,
+            losses=tuple(Loss(**line["loss"]) for line in lines if "loss" in line),
         )

@@ -36,3 +36,8 @@ class Subsets:
     items: tuple[Subset, ...] = ()
     newest: tuple[Subset, ...] = ()
     """Windows that end at the newest rating. A table without timestamps has none."""
+
+    def drift_to(self, shape: Shape) -> float:
+        """The most by which the ratings, users or items have changed since, as a share."""
+        pairs = ((getattr(shape, n), getattr(self.shape, n)) for n in ("ratings", *SQUARES))
+        return float(max(abs(now - then) / max(then, 1) for now, then in pairs))

@@ -39,6 +39,18 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class Loss:
+    """The RMSE on one sample's held-out ratings, before and after a change that a remedy makes."""
+
+    name: str
+    """Of a parameter, an alternative, or the side whose least active ids were dropped."""
+    share: float
+    """What is left of the parameter, or of the ratings."""
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
 class Cuts:
     """What was left out of a job's run, and is included in its trial's time all the same."""
 
@@ -86,6 +98,7 @@ class Trial:
     """`busiest` is a sample of the busiest users and items, and `table` makes it a rehearsal."""
     is_final: bool = False
     """It failed for a reason that no other sample would mend."""
+    losses: tuple[Loss, ...] = ()
 
     @property
     def wall_seconds(self) -> float:
@@ -158,3 +171,5 @@ class Evidence:
     """A change to any of these makes the round stale."""
     unfinished: bool = False
     """A trial that the round needed was stopped, so another round may know better."""
+    losses: tuple[Loss, ...] = ()
+    """Measured with the RMSE, for a workload that is past a limit."""

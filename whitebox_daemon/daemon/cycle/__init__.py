@@ -7,7 +7,7 @@ import logging
 from contextlib import closing
 
 from whitebox_daemon.daemon.cycle import alerts
-from whitebox_daemon.daemon.cycle.counting import poll_and_count
+from whitebox_daemon.daemon.cycle.counting import count_subsets, poll_and_count
 from whitebox_daemon.daemon.cycle.forecasting import has_new_runs, update_forecasts
 from whitebox_daemon.daemon.cycle.sharing import others_have_moved, share_retrains
 from whitebox_daemon.daemon.cycle.storing import advance_alerts, announce, store
@@ -30,6 +30,8 @@ def run_pass(watch: Watch, *, poll: bool = True, trials: bool = True, wait: bool
                 poll_and_count(watch, process, wait=wait)
             publish(watch)
             if trials:
+                if count_subsets(watch, process):
+                    publish(watch)
                 for _ in rounds_of_trials(watch, process):
                     publish(watch)
         except Stopped:

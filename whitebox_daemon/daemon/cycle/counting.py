@@ -1,4 +1,4 @@
-"""Polling a table, and counting it once it has changed."""
+"""Polling a table, counting it once it has changed, and counting its subsets for remedies."""
 
 import logging
 import time
@@ -13,6 +13,12 @@ from whitebox_daemon.history.records import storable
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import DatedShape
+
+_SUBSETS_DRIFT = 0.05
+"""Subsets that no remedy needs today are counted again once the table has changed by this share."""
+_SUBSETS_REST = 20
+"""After counting them, the table is left alone for this many times as long as that took."""
+_SUBSETS_RETRY_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +41,40 @@ def poll_and_count(
         _note_failure(watch, str(error), token)
     finally:
         watch.counting.release()
+
+
+def count_subsets(watch: Watch, process: TableProcess) -> bool:
+    """Whether there are new ones. It reads the whole table, so it takes turns as trials do."""
+    shared = watch.shared
+    rested_since, rest_seconds = watch.subsets_rest
+    if 0 <= shared.clock() - rested_since < rest_seconds or not _wants_subsets(watch):
+        return False
+    if shared.production_obstacle() or not shared.trial_turn.acquire(blocking=False):
+        return False
+    started, least_rest = time.monotonic(), 0
+    try:
+        subsets = storable(process.ask(TableWork.subsets))
+    except WhiteboxError as error:
+        log.warning("%s: its windows and minimum counts can't be counted: %s", watch.name, error)
+        subsets, least_rest = None, _SUBSETS_RETRY_SECONDS
+    finally:
+        shared.trial_turn.release()
+    with watch.lock:
+        rest_seconds = max(_SUBSETS_REST * (time.monotonic() - started), least_rest)
+        watch.subsets_rest = shared.clock(), rest_seconds
+        if subsets:
+            watch.state = replace(watch.state, table=replace(watch.state.table, subsets=subsets))
+    return bool(subsets)
+
+
+def _wants_subsets(watch: Watch) -> bool:
+    state = watch.state
+    shape, subsets = state.table.status.shape, state.table.subsets
+    if state.table.status.error or watch.fault or not (shape and shape.ratings):
+        return False
+    verdicts = {each.record.forecast.verdict for each in state.workloads.values() if each.record}
+    allowed = _SUBSETS_DRIFT if verdicts.isdisjoint(("at_risk", "over")) else 0
+    return bool(verdicts) and (subsets is None or subsets.drift_to(shape) > allowed)
 
 
 def _change_token(watch: Watch, process: TableProcess) -> str:

@@ -90,6 +90,8 @@ class Watch:
     published_seconds: float = 0.0
     failed_token: str | None = None
     waits_for_turn: bool = False
+    subsets_rest: tuple[float, float] = (0.0, 0.0)
+    """When its subsets were last counted, and for how many seconds they aren't counted again."""
     lock: threading.Lock = field(default_factory=threading.Lock)
     """Held to change any of the above, and never during a scan or a trial."""
     counting: threading.Lock = field(default_factory=threading.Lock)

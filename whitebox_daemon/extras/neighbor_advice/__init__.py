@@ -21,5 +21,8 @@ def add_to(forecast: Forecast, inputs: Inputs) -> Forecast:
     advice = advice_for(inputs.workload, inputs.shape, inputs.evidence, forecast.cost)
     if advice is None:
         return forecast
-    remedies = (remedy_of(advice, inputs.workload), *forecast.remedies)
+    if found := next((each for each in forecast.remedies if each.kind == "neighbors"), None):
+        return replace(forecast, neighbors=replace(advice, text=found.text))
+    # This advice isn't known to fit, so it follows the remedies that are.
+    remedies = (*forecast.remedies, remedy_of(advice, inputs.workload))
     return replace(forecast, neighbors=advice, remedies=remedies)

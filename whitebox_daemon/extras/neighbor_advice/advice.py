@@ -110,4 +110,5 @@ def remedy_of(advice: NeighborAdvice, workload: Workload) -> Remedy:
     choice, params = advice.choice, {**workload.params, "method": "exact"}
     if choice:
         params |= {"method": "approx", "alpha": choice.alpha, "gamma": choice.gamma}
-    return Remedy("neighbors", advice.text, params)
+    change = round(choice.hit_rate - advice.study.exact_hit_rate, 4) if choice else None
+    return Remedy("neighbors", advice.text, params, hit_rate_change=change)

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 def measure(runner: Runner, evidence: Evidence) -> Evidence:
     if not runner.workload.predict_rmse:
         return evidence
-    from whitebox_daemon.extras.rmse.plan import run_trials
+    from whitebox_daemon.extras.rmse.plan import run_trials, try_remedies
 
-    return replace(evidence, quality_trials=run_trials(runner))
+    trials = run_trials(runner)
+    losses = try_remedies(runner, evidence.trials, trials)
+    return replace(evidence, quality_trials=trials, losses=losses)
 
 
 def add_to(forecast: Forecast, inputs: Inputs) -> Forecast:

@@ -1,16 +1,15 @@
-"""The shape of a table that has been scaled or cut down."""
+"""The shape of a table that has been scaled, or has grown like another."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from whitebox_daemon.forecast.growth.future_shape import ShapeRange, power_of_ratings
+from whitebox_daemon.values.subsets import SQUARES
 from whitebox_daemon.values.table import DatedShape, Shape
 
-Side = Literal["users", "items"]
-
-_SQUARES = {"users": "user_degree_squares", "items": "item_degree_squares"}
+_ADDED = ("ratings", "users", "items", "largest_user_id", "largest_item_id", "largest_user_degree")
 _POWER_DOUBT = 0.15
 """The error allowed in the power by which a count has followed the ratings."""
 _UNTAUGHT_POWERS = {
@@ -47,13 +46,9 @@ def _scaled(
     for name in powers:
         expected, *bounds = (factor**power for power in powers[name])
         for each, multiple in zip(counts, (expected, *sorted(bounds)), strict=True):
-            count, is_sum = getattr(shape, name) * multiple, name in _SQUARES.values()
+            count, is_sum = getattr(shape, name) * multiple, name in SQUARES.values()
             each[name] = max(count, ratings) if is_sum else min(math.ceil(count), ratings)
-    for each in counts:
-        for side, name in (("users", "largest_user_id"), ("items", "largest_item_id")):
-            if largest := getattr(shape, name):
-                each[name] = round(largest * max(each[side] / getattr(shape, side), 1))
-    return ShapeRange(*(replace(shape, **each) for each in counts))
+    return ShapeRange(*(with_ids_to_match(replace(shape, **each), shape) for each in counts))
 
 
 def with_any_newcomers(grown: ShapeRange, shape: Shape) -> ShapeRange:
@@ -64,43 +59,28 @@ def with_any_newcomers(grown: ShapeRange, shape: Shape) -> ShapeRange:
     )
 
 
-def _at_most(shape: Shape, **bounds: Any) -> Shape:
-    cut = replace(shape, **bounds)
-    return replace(cut, users=min(cut.users, cut.ratings), items=min(cut.items, cut.ratings))
-
-
-def keeping_any(shape: Shape, side: Side, kept: int) -> Shape:
-    """An upper bound whichever are kept. The busiest few can hold nearly all the ratings."""
-    # By Cauchy and Schwarz, `kept` degrees sum to no more than this.
-    ratings = math.ceil(math.sqrt(kept * getattr(shape, _SQUARES[side])))
-    return _at_most(shape, **{side: kept}, ratings=min(shape.ratings, ratings))
-
-
-def keeping_random(shape: Shape, side: Side, kept: int) -> Shape:
-    """A bound that an unlucky draw of three standard deviations still meets."""
-    own, other = _SQUARES[side], _SQUARES["items" if side == "users" else "users"]
-    share = kept / getattr(shape, side)
-    luck = math.sqrt(share * (1 - share))
-    squares = getattr(shape, own)
-    taken = min(share + 3 * luck * math.sqrt(squares) / shape.ratings, 1.0)
-    bounds = {
-        side: kept,
-        "ratings": math.ceil(taken * shape.ratings),
-        # A few heavy raters make up much of their own side's sum, so it varies far more.
-        own: squares * min(max(share + luck / 2, taken), 1.0),
-        other: taken**2 * getattr(shape, other) + taken * (1 - taken) * shape.ratings,
+def with_ids_to_match(changed: Shape, shape: Shape) -> Shape:
+    """Newcomers take further ids, as far apart as the present ones are."""
+    ids: dict[str, Any] = {
+        name: round(largest * max(getattr(changed, side) / getattr(shape, side), 1))
+        for side, name in (("users", "largest_user_id"), ("items", "largest_item_id"))
+        if (largest := getattr(shape, name))
     }
-    return _at_most(shape, **bounds)
+    return replace(changed, **ids)
 
 
-def keeping_newest(shape: Shape, kept: int, dropped: Shape | None) -> Shape:
-    """An upper bound, given the shape of some of the older ratings that go.
-
-    Nothing tells which users and items go with them, so all are taken to stay. A degree sum loses
-    at least the dropped ratings' own, as (a + b)² is at least a² + b².
-    """
-    squares = {
-        name: max(getattr(shape, name) - getattr(dropped, name), kept)
-        for name in (_SQUARES.values() if dropped else ())
-    }
-    return _at_most(shape, ratings=kept, **squares)
+def grown_by(shape: Shape, before: Shape, after: Shape) -> Shape:
+    """With what another table gained from `before` to `after`."""
+    if before in (shape, after):
+        return after if before == shape else shape
+    counts: dict[str, Any] = {}
+    for name in _ADDED:
+        own, old, new = (getattr(each, name) for each in (shape, before, after))
+        if None not in (own, old, new):
+            counts[name] = max(own + new - old, min(own, 1))
+    for name in SQUARES.values():
+        own, old, new = (getattr(each, name) for each in (shape, before, after))
+        # A new rating adds as many pairs as its user or item has ratings.
+        busier = (own / shape.ratings) / (old / before.ratings)
+        counts[name] = max(own + (new - old) * busier, counts["ratings"])
+    return replace(shape, **counts)

@@ -1,7 +1,8 @@
 """Hold out a fifth of the sample, and score a reference model and the algorithm on it.
 
 The reference is a model of user and item means. It costs little enough to run on a whole table,
-which is what a trial with `options["train"]` false does.
+which is what a trial with `options["train"]` false does. With `options["changes"]`, the
+algorithm is trained again with each of those, and scored on the same ratings.
 """
 
 from __future__ import annotations
@@ -88,10 +89,42 @@ def _squared_errors(algorithm: Algorithm, model: Any, held: Any) -> Any:
     return np.array(errors)
 
 
+def _busiest(frame: Any, side: int, share: float) -> Any:
+    """The ratings of the most active users or items, up to this share of all."""
+    counts = frame.iloc[:, side].value_counts()
+    kept = counts.index[counts.cumsum() - counts < share * len(frame)]
+    return frame[frame.iloc[:, side].isin(kept)]
+
+
+def _try_changes(algorithm: Algorithm, job: Any, train: Any, held: Any, meter: Meter) -> None:
+    import numpy as np
+
+    def fitted(params: Any, frame: Any) -> Any:
+        np.random.seed(job.options["seed"] % 2**32)
+        return algorithm.fit(params, algorithm.prepare(frame))
+
+    before = _squared_errors(algorithm, fitted(job.params, train), held)
+    for change in job.options["changes"]:
+        name, share = change["name"], change["share"]
+        if "params" in change:
+            after = _squared_errors(algorithm, fitted(change["params"], train), held)
+        else:
+            kept = _busiest(train, ("users", "items").index(name), share)
+            after = _squared_errors(algorithm, fitted(job.params, kept), held)
+        both = min(len(before), len(after))
+        old, new = (float(errors[:both].mean() ** 0.5) for errors in (before, after))
+        if math.isfinite(old + new):
+            meter.write(loss={"name": name, "share": share, "before": old, "after": new})
+
+
 def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
     import numpy as np
 
     frame = _read(job)
+    if "changes" in job.options:
+        [(train, held)] = _splits(frame, 1)
+        _try_changes(algorithm, job, frame.iloc[train], frame.iloc[held[:_MOST_SCORED]], meter)
+        return
     splits = _splits(frame, min(_FOLDS, math.ceil(_STEADY_RATINGS / max(len(frame), 1))))
     fold_errors, thinness = zip(*(_reference(frame, *split) for split in splits))
     mean_error = np.concatenate(fold_errors).mean()

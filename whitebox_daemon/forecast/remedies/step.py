@@ -1,0 +1,85 @@
+"""The step of a script that breaks a limit, and by how much to cut it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from whitebox_daemon.forecast.remedies.situation import Option, Situation
+from whitebox_daemon.values.cost import Cost, Estimate, Step
+from whitebox_daemon.values.remedy import Remedy
+from whitebox_daemon.values.resources import MEMORY, TIME, Amounts, Resource
+from whitebox_daemon.values.table import Shape
+
+_REWORK_LOSS = 0.15
+"""Rewriting a step is ranked with losing this share of the data."""
+_NOTHING = Estimate(0, 0, 0)
+
+
+def _of(step: Step, resource: Resource) -> Estimate:
+    return step.of(resource) or _NOTHING
+
+
+def _excesses(cost: Cost, limits: Amounts) -> dict[Resource, float]:
+    """By how much the upper bounds pass their limits, memory first."""
+    return {
+        resource: estimate.high - limits[resource]
+        for resource in (MEMORY, TIME)
+        if resource in limits
+        and (estimate := cost.of(resource))
+        and estimate.high > limits[resource]
+    }
+
+
+def _culprits(steps: Sequence[Step], resource: Resource, limit: float) -> list[Step]:
+    """For memory, those that pass the limit, in order. Else the costliest."""
+    passing = [step for step in steps if resource is MEMORY and _of(step, resource).high > limit]
+    known = [step for step in steps if step.of(resource)]
+    return passing or sorted(known, key=lambda step: _of(step, resource).expected)[-1:]
+
+
+def breaking_step(cost: Cost, limits: Amounts) -> Step | None:
+    found = (step for r in _excesses(cost, limits) for step in _culprits(cost.steps, r, limits[r]))
+    return next(found, None)
+
+
+def _advice(cost: Cost, resource: Resource, limit: float, cut: float) -> str | None:
+    """None where no change to one step would do."""
+    culprits = _culprits(cost.steps, resource, limit)
+    if not culprits or cut >= _of(culprits[0], resource).high:
+        return None
+    step, *others = culprits
+    less, own = resource.spell(cut), resource.spell(_of(step, resource).expected)
+    code = f" ({step.text})" if step.text else ""
+    if resource is TIME:
+        return f"Make {step.name} at least {less} quicker: at {own}, it is the longest step{code}."
+    too = f", and is past it in {', '.join(each.name for each in others)} too" if others else ""
+    return (
+        f"Make {step.name} use at least {less} less: memory reaches {own} in that step{code}, "
+        f"against a limit of {resource.spell(limit)}{too}."
+    )
+
+
+def reworked_steps(case: Situation) -> Iterator[Option]:
+    cost, limits = case.cost, case.workload.limits
+    step = breaking_step(cost, limits)
+    cuts = {r: r.traits.unit.round_up(excess) for r, excess in _excesses(cost, limits).items()}
+    sentences = [_advice(cost, resource, limits[resource], cut) for resource, cut in cuts.items()]
+    if step is None or not all(sentences):
+        return
+
+    def cost_on(shape: Shape) -> Cost:
+        """Taking the saving to grow with the table, as the step does."""
+        later = case.model.cost(shape)
+        scaled = {
+            resource: estimate.scaled(1 - cuts[resource] / now.high)
+            for resource in cuts
+            if (estimate := later.of(resource)) and (now := cost.of(resource))
+        }
+        return replace(later.with_estimates(scaled), least={})
+
+    remedy = Remedy(
+        "step",
+        " ".join(filter(None, sentences)),
+        saved_seconds=cuts.get(TIME),
+        saved_bytes=round(cuts[MEMORY]) if MEMORY in cuts else None,
+    )
+    yield Option(remedy, cost_on, "no data", _REWORK_LOSS, needs=False)
