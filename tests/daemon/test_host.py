@@ -38,6 +38,7 @@ def tried(tmp_path_factory):
         workloads={
             "first": {"table": "first", "quota": {"memory": "4GiB"}, **knn},
             "second": {"table": "second", **knn},
+            "unscheduled": {"table": "first", "algorithm": "surprise.KNNBasic"},
         },
     )
     site.once()
@@ -56,6 +57,12 @@ def site(tried):
 
 def status(site):
     return json.loads(site.command("status", "--json").stdout)
+
+
+def what_if(site, name, *words):
+    done = site.command("what-if", name, "--json", "--trials", "never", *words)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def start_remedy(forecast):
@@ -87,6 +94,20 @@ def test_every_command_gives_the_same_answer(site):
         remedy = start_remedy(forecast)["text"]
         said = f"{name}: at_risk: {forecast['reason']}\n  remedy: {remedy}\n"
         assert (gate.returncode, gate.stderr) == (0, said)
+        asked, keys = what_if(site, name), ("verdict", "reason", "overlap", "remedies")
+        assert [asked[key] for key in keys] == [forecast[key] for key in keys]
+
+
+def test_what_if_asks_about_another_machine(site):
+    assert what_if(site, "first", "--host-memory", "1TiB")["verdict"] == "fits"
+    assert what_if(site, "second", "--host-memory", "50MiB")["verdict"] == "over"
+
+
+def test_what_if_grows_the_table_for_every_workload_that_trains_on_it(site):
+    site.change("unscheduled", schedule=site.config["workloads"].pop("second")["schedule"])
+    answer = what_if(site, "first", "--growth", "1.2")
+    alone, together = answer["memory_bytes"], answer["overlap"]["memory_bytes"]
+    assert together["expected"] == pytest.approx(2 * alone["expected"], rel=0.02)
 
 
 def test_a_workload_with_a_host_of_its_own_meets_no_other(site):
