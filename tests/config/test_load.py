@@ -153,7 +153,7 @@ workloads:
         (ONE + "command: a\n    params: {}", "workloads.w.params: goes only with algorithm"),
         (SVD + "params: {n_factor: 5}", ":6: workloads.w.params: "),
         (SVD + "params: {a.b: 1, a: {b: 2}}", "a.b is given twice"),
-        (SVD + "quota: {memory: 8G}", ":6: workloads.w.quota.memory: '8G' is not a size"),
+        (SVD + "quota: {memory: 8g}", ":6: workloads.w.quota.memory: '8g' is not a size"),
         (SVD + "quota: {memory: }", "workloads.w.quota.memory: has no value"),
         (SVD + "quota: {memory:8GiB}", "quota.memory:8GiB: unknown key"),
         (SVD + "quota:", "workloads.w.quota: has no value"),
