@@ -32,7 +32,7 @@ def imported(*folders):
             modules.add(node.module.partition(".")[0])
     modules -= sys.stdlib_module_names | {"whitebox_daemon", "tests", "benchmarks"}
     owners = metadata.packages_distributions()
-    ours = {path.stem for path in files} - owners.keys()
+    ours = {name for path in files for name in (path.stem, path.parent.name)} - owners.keys()
     return {canonicalize_name(owners.get(module, [module])[0]) for module in modules - ours}
 
 
