@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.timed import timed_retrain
+
 MOST_WHAT_IF_ERROR = 0.03
 MOST_WHAT_IF_SECONDS = 1.0
 BY_ITEMS = {"sim_options": {"user_based": False}}
@@ -71,6 +73,18 @@ def _whitebox(folder: Path, command: str, *words: str) -> str:
     return subprocess.run(line, cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
+def _record_runs(frame: pd.DataFrame, folder: Path) -> None:
+    """Real retrains on the table's earlier selves."""
+    lines = ["finished,time,memory,outcome"]
+    for moment in frame.timestamp.quantile(np.linspace(0.3, 1, 6)).astype(int):
+        frame[frame.timestamp <= moment].to_csv(folder / "then.csv", index=False)
+        real = timed_retrain(folder / "then.csv", "surprise.SVD", {"n_factors": 600, "n_epochs": 1})
+        finished = pd.Timestamp(moment, unit="s", tz="UTC").isoformat()
+        lines.append(f"{finished},{real['wall_seconds']:.2f}s,{real['memory_bytes']}B,succeeded")
+    (folder / "runs.csv").write_text("\n".join(lines) + "\n")
+    _whitebox(folder, "record", "by-runs", "--from", "runs.csv")
+
+
 def what_ifs(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[bool, str]]:
     (folder / "dense.py").write_text(DENSE_SCRIPT)
     workloads = {
@@ -79,6 +93,7 @@ def what_ifs(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[bool, str]]:
         "item-knn": {"algorithm": "surprise.KNNBasic", "params": BY_ITEMS},
         "als": {"algorithm": "implicit.AlternatingLeastSquares"},
         "script": {"command": [sys.executable, "dense.py", "{ratings}"]},
+        "by-runs": {},
     }
     config = {
         "tables": {"ratings": {"path": "ratings.csv"}},
@@ -86,6 +101,7 @@ def what_ifs(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[bool, str]]:
     }
     (folder / "config.yaml").write_text(json.dumps(config))
     frame.to_csv(folder / "ratings.csv", index=False)
+    _record_runs(frame, folder)
     _whitebox(folder, "run", "--once")
     changes, said = table_changes(frame), {}
     for name in workloads:

@@ -234,7 +234,7 @@ def test_an_own_script_is_told_its_step_its_sizes_and_its_limit(tmp_path):
     workload = Workload("w", "t", script=script, quota={MEMORY: 270 * MIB}, folder=path.parent)
     dense = try_out(tmp_path, generate_ratings(8000, 5000, 60_000), workload)
     remedies = dense.forecast(shapes=dense.shapes).remedies
-    assert {remedy.kind for remedy in remedies} >= {"step", "users", "items", "window", "limit"}
+    assert {remedy.kind for remedy in remedies} >= {"step", "users", "window", "limit"}
     for remedy in remedies:
         assert remedy.step == "train.py:5"
         path.write_text(DENSE_SCRIPT)

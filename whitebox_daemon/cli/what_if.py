@@ -153,7 +153,5 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(json.dumps(forecast_json(result) | {"assumed": change.assumed(inputs)}, indent=2))
     else:
-        print(forecast_text(workload.name, result))
-        if assumed := change.assumed(inputs):
-            print(f"  assumes  {assumed}")
+        print(forecast_text(workload.name, result, change.assumed(inputs)))
     return 0

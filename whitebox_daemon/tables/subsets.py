@@ -13,7 +13,7 @@ _STEP = 1.015
 """Each subset is at most this many times the one before, unless no filter lies between them."""
 _LEAST_ID_SHARE = 0.002
 """The busiest users and items hold far more than their share of the ratings."""
-_LEAST_RATING_SHARE = 0.01
+_LEAST_RATING_SHARE = 0.02
 """Nobody would train on a shorter window."""
 
 

@@ -21,7 +21,7 @@ def test_a_table_of_many_ids_has_exact_counts_and_close_squares(tmp_path):
         assert subset[1:4] == (len(users), len(items), len(kept))
         assert subset[4:] == pytest.approx(((users**2).sum(), (items**2).sum()), rel=0.1)
     assert all(b.ratings < 1.03 * a.ratings for a, b in pairwise(subsets.newest))
-    assert subsets.newest[0].ratings < 0.015 * len(frame) and len(subsets.newest) < 400
+    assert subsets.newest[0].ratings < 0.025 * len(frame) and len(subsets.newest) < 400
 
 
 def test_a_window_never_splits_ratings_of_one_moment(tmp_path):

@@ -22,6 +22,8 @@ from whitebox_daemon.values.table import Shape
 _COUNTS = ("ratings", "users", "items")
 _LEAST_KEPT_SHARE = 0.02
 """Advice to keep less of the ratings than this is no advice."""
+_DRASTIC_SHARE = 0.9
+"""A cut that drops more of the users or items than this is offered only if no other is better."""
 _FEWEST_KEPT = 100
 """No remedy keeps fewer users or items than this."""
 _NEARLY_ALL = 0.98
@@ -157,9 +159,19 @@ def _window(case: Situation, subsets: Subsets) -> Iterator[Option]:
             yield _dropping(case, remedy, within(window), kept, exact=not drift)
 
 
-def less_data(case: Situation) -> Iterator[Option]:
+def _cuts(case: Situation) -> Iterator[Option]:
     for side in OTHER_SIDE:
         if passing := passing_share(case.model.evidence, side):
             yield from _Busiest(case, side, passing).options()
     if case.subsets and case.subsets.newest:
         yield from _window(case, case.subsets)
+
+
+def less_data(case: Situation) -> list[Option]:
+    def is_drastic(remedy: Remedy) -> bool:
+        whole = case.target.expected
+        shares = (remedy.dropped_users or 0) / whole.users, (remedy.dropped_items or 0) / whole.items
+        return max(shares) > _DRASTIC_SHARE
+
+    cuts = sorted(_cuts(case), key=lambda option: option.loss)
+    return [*cuts[:1], *(each for each in cuts[1:] if not is_drastic(each.remedy))]

@@ -31,7 +31,7 @@ def _excesses(cost: Cost, limits: Amounts) -> dict[Resource, float]:
 
 def _culprits(steps: Sequence[Step], resource: Resource, limit: float) -> list[Step]:
     """For memory, those that pass the limit, in order. Else the costliest."""
-    passing = [step for step in steps if resource is MEMORY and _of(step, resource).high > limit]
+    passing = [s for s in steps if resource is MEMORY and _of(s, resource).expected > limit]
     known = [step for step in steps if step.of(resource)]
     return passing or sorted(known, key=lambda step: _of(step, resource).expected)[-1:]
 
@@ -44,17 +44,19 @@ def breaking_step(cost: Cost, limits: Amounts) -> Step | None:
 def _advice(cost: Cost, resource: Resource, limit: float, cut: float) -> str | None:
     """None where no change to one step would do."""
     culprits = _culprits(cost.steps, resource, limit)
-    if not culprits or cut >= _of(culprits[0], resource).high:
+    likely = cost.limited[resource].expected - limit
+    if not culprits or likely >= _of(culprits[0], resource).expected:
         return None
     step, *others = culprits
-    less, own = resource.spell(cut), resource.spell(_of(step, resource).expected)
-    code = f" ({step.text})" if step.text else ""
+    own, code = resource.spell(_of(step, resource).expected), f" ({step.text})" if step.text else ""
+    saving = f"{resource.spell(likely)}, or " if likely > 0 else ""
+    saving += f"{resource.spell(cut)} to be safe"
     if resource is TIME:
-        return f"Make {step.name} at least {less} quicker: at {own}, it is the longest step{code}."
-    too = f", and is past it in {', '.join(each.name for each in others)} too" if others else ""
+        return f"Speed up {step.name}{code}, the longest step at {own}. It must save {saving}."
+    too = f" Memory also passes the limit in {', '.join(each.name for each in others)}." if others else ""
     return (
-        f"Make {step.name} use at least {less} less: memory reaches {own} in that step{code}, "
-        f"against a limit of {resource.spell(limit)}{too}."
+        f"Make {step.name}{code} use less memory: the job reaches {own} there, against a limit of "
+        f"{resource.spell(limit)}. It must save {saving}.{too}"
     )
 
 
