@@ -99,7 +99,9 @@ def test_counts_change_the_table_of_a_date(ask):
 
 
 def test_an_import_that_passes_the_host_is_given_remedies_from_stored_counts(ask):
-    answer = ask("--users", "+30k", "--host-memory", "300MiB")
+    answer = ask(
+        "--users", "+30k", "--ratings", "+600k", "--items", "+0", "--host-memory", "300MiB"
+    )
     assert answer["verdict"] == "over"
     by_kind = {remedy["kind"]: remedy for remedy in answer["remedies"]}
     assert by_kind.keys() >= {"window", "users", "host"} and "limit" not in by_kind

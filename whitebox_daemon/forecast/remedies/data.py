@@ -11,6 +11,7 @@ from whitebox_daemon.forecast.remedies.kept import (
     ids_with_minimum,
     keeping_busiest,
     keeping_newest,
+    newest_of_either,
 )
 from whitebox_daemon.forecast.remedies.own_filter import passing_share
 from whitebox_daemon.forecast.remedies.situation import CostOn, Option, Situation, round_numbers
@@ -139,7 +140,7 @@ def _window(case: Situation, subsets: Subsets) -> Iterator[Option]:
 
     def within(window: Subset) -> CostOn:
         """It holds a fixed number of ratings, so growth changes only which ids those have."""
-        kept = keeping_newest(case.target.high, subsets, window)
+        kept = newest_of_either(whole, case.target.high, subsets, window)
 
         def cost_on(shape: Shape) -> Cost:
             user_id, item_id = shape.largest_user_id, shape.largest_item_id
@@ -170,7 +171,10 @@ def _cuts(case: Situation) -> Iterator[Option]:
 def less_data(case: Situation) -> list[Option]:
     def is_drastic(remedy: Remedy) -> bool:
         whole = case.target.expected
-        shares = (remedy.dropped_users or 0) / whole.users, (remedy.dropped_items or 0) / whole.items
+        shares = (
+            (remedy.dropped_users or 0) / whole.users,
+            (remedy.dropped_items or 0) / whole.items,
+        )
         return max(shares) > _DRASTIC_SHARE
 
     cuts = sorted(_cuts(case), key=lambda option: option.loss)

@@ -84,3 +84,14 @@ def keeping_newest(shape: Shape, subsets: Subsets, window: Subset) -> Shape:
             getattr(window, squares) * getattr(shape, squares) / getattr(counted, squares)
         )
     return _with(shape, counts)
+
+
+def newest_of_either(shape: Shape, other: Shape, subsets: Subsets, window: Subset) -> Shape:
+    """As many ratings as `window` keeps of `shape`, even if they are the newest of `other`."""
+    kept = keeping_newest(shape, subsets, window)
+    ratings = window.ratings * shape.ratings / other.ratings
+    at = bisect_left(subsets.newest, ratings, hi=len(subsets.newest) - 1, key=attrgetter("ratings"))
+    rival = keeping_newest(other, subsets, subsets.newest[at])
+    names = (*SQUARES, *SQUARES.values())
+    most = {name: max(getattr(kept, name), getattr(rival, name)) for name in names}
+    return _with(other, {**most, "ratings": kept.ratings})

@@ -41,38 +41,42 @@ def breaking_step(cost: Cost, limits: Amounts) -> Step | None:
     return next(found, None)
 
 
-def _advice(cost: Cost, resource: Resource, limit: float, cut: float) -> str | None:
-    """None where no change to one step would do."""
-    culprits = _culprits(cost.steps, resource, limit)
-    likely = cost.limited[resource].expected - limit
-    if not culprits or likely >= _of(culprits[0], resource).expected:
+def _advice(
+    cost: Cost, resource: Resource, limit: float, excess: float
+) -> tuple[str, float] | None:
+    """With the saving that it asks for. None where no change to one step would do."""
+    if not (culprits := _culprits(cost.steps, resource, limit)):
         return None
     step, *others = culprits
-    own, code = resource.spell(_of(step, resource).expected), f" ({step.text})" if step.text else ""
-    saving = f"{resource.spell(likely)}, or " if likely > 0 else ""
-    saving += f"{resource.spell(cut)} to be safe"
+    own, likely = _of(step, resource).expected, cost.limited[resource].expected - limit
+    safe, spell = resource.traits.unit.round_up(excess), resource.spell
+    if safe < own:
+        cut, must = safe, f"{f'{spell(likely)}, or ' if likely > 0 else ''}{spell(safe)} to be safe"
+    elif 0 < likely < own:
+        cut, must = likely, f"at least {spell(likely)}, and perhaps far more"
+    else:
+        return None
+    named = f"{step.name} ({step.text})" if step.text else step.name
     if resource is TIME:
-        return f"Speed up {step.name}{code}, the longest step at {own}. It must save {saving}."
-    too = f" Memory also passes the limit in {', '.join(each.name for each in others)}." if others else ""
-    return (
-        f"Make {step.name}{code} use less memory: the job reaches {own} there, against a limit of "
-        f"{resource.spell(limit)}. It must save {saving}.{too}"
-    )
+        return f"Speed up {named}, the longest step at {spell(own)}. It must save {must}.", cut
+    too = f" Memory also passes it in {', '.join(each.name for each in others)}." if others else ""
+    reaches = f"the job reaches {spell(own)} there, against a limit of {spell(limit)}"
+    return f"Make {named} use less memory: {reaches}.{too} It must save {must}.", cut
 
 
 def reworked_steps(case: Situation) -> Iterator[Option]:
     cost, limits = case.cost, case.workload.limits
-    step = breaking_step(cost, limits)
-    cuts = {r: r.traits.unit.round_up(excess) for r, excess in _excesses(cost, limits).items()}
-    sentences = [_advice(cost, resource, limits[resource], cut) for resource, cut in cuts.items()]
-    if step is None or not all(sentences):
+    excesses = _excesses(cost, limits)
+    advice = {r: found for r in excesses if (found := _advice(cost, r, limits[r], excesses[r]))}
+    if not advice or advice.keys() != excesses.keys():
         return
+    cuts = {resource: cut for resource, (_, cut) in advice.items()}
 
     def cost_on(shape: Shape) -> Cost:
         """Taking the saving to grow with the table, as the step does."""
         later = case.model.cost(shape)
         scaled = {
-            resource: estimate.scaled(1 - cuts[resource] / now.high)
+            resource: estimate.scaled(1 - cuts[resource] / now.expected)
             for resource in cuts
             if (estimate := later.of(resource)) and (now := cost.of(resource))
         }
@@ -80,7 +84,7 @@ def reworked_steps(case: Situation) -> Iterator[Option]:
 
     remedy = Remedy(
         "step",
-        " ".join(filter(None, sentences)),
+        " ".join(text for text, _ in advice.values()),
         saved_seconds=cuts.get(TIME),
         saved_bytes=round(cuts[MEMORY]) if MEMORY in cuts else None,
     )
