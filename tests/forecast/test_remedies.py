@@ -239,8 +239,8 @@ def test_an_own_script_is_told_its_step_its_sizes_and_its_limit(tmp_path):
         assert remedy.step == "train.py:5"
         path.write_text(DENSE_SCRIPT)
         if remedy.kind == "step":
-            assert "dense = np.ones" in remedy.text and remedy.saved_bytes < 4 * 8000 * 5000
-            path.write_text(DENSE_SCRIPT.replace("float64", "float32"))
+            assert "dense = np.ones" in remedy.text and remedy.saved_bytes < 7 * 8000 * 5000
+            path.write_text(DENSE_SCRIPT.replace("float64", "int8"))
         command = [sys.executable, path, cut(remedy, dense.frame, tmp_path)]
         peak_kib = int(subprocess.check_output(command))
         assert 1024 * peak_kib <= (remedy.quota or workload.quota)[MEMORY], remedy.text

@@ -27,7 +27,7 @@ _DRASTIC_SHARE = 0.9
 """A cut that drops more of the users or items than this is offered only if no other is better."""
 _FEWEST_KEPT = 100
 """No remedy keeps fewer users or items than this."""
-_NEARLY_ALL = 0.98
+_NEARLY_ALL = 0.99
 """A minimum count is simpler to apply, so it leads if it keeps this share of the ids that fit."""
 _LIKE_COUNTED = 0.1
 """Minimum counts and days are named for a table that is within this share of the counted one."""

@@ -67,10 +67,9 @@ def lasting(case: Situation, option: Option) -> Lasting:
         )
     else:
         share = _furthest(lambda s: holds_on(with_more(s)), _LEAST_GROWTH, _MOST_GROWTH)
-        until = f"about {share:.0%}" if share < 1 else f"about {share:.1f} times"
-        until = f"{until} more ratings" if share else "any more ratings"
-        ends = share < _MOST_GROWTH
-        sentence = f"It fits until the table has {until}."
+        ends, more = share < _MOST_GROWTH, f"{share:.0%}" if share < 1 else f"{share:.1f} times"
+        sentence = f"It fits until the table has about {more} more ratings."
+        sentence = sentence if share else "It leaves the table no room to grow."
         endless = f"It still fits with {1 + share:.0f} times the ratings."
         found = Lasting(sentence if ends else endless, growth=round(1 + share, 3), ends=ends)
     if option.remedy.kind == "window" and not found.ends:
