@@ -46,6 +46,7 @@ def rows(site, table):
 
 def test_format_1_opens_whole(tmp_path, released):
     site = Site(tmp_path)
+    del site.config["host"]
     (tmp_path / "train.py").write_text(SCRIPT)
     site.change("hopeless", **BASELINE | {"algorithm": "surprise.SVD", "quota": {"time": "1ms"}})
     site.change("own", table="ratings", command=[sys.executable, "train.py", "{ratings}"])
