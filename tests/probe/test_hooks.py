@@ -84,7 +84,7 @@ def test_the_jobs_own_sitecustomize_still_runs(tmp_path, monkeypatch):
 @given(st.lists(st.tuples(st.integers(0, 3), st.floats(0, 9), st.floats(0.1, 99)), min_size=1))
 def test_workers_save_no_more_than_their_sum_and_no_less_than_their_mean(work):
     cuts = [
-        ledger.Cut(f"/1/{lane}", 0, start, start + 1, seconds, 0, 0, 0, 0, 1, 0, 1, "a b.py")
+        ledger.Cut(f"/1/{lane}", 0, start, start + 1, seconds, 0, 0, 0, 0, 0, 1, 0, 1, "a b.py")
         for lane, start, seconds in work
     ]
     assert ledger.decode(b"".join(map(ledger.encode, cuts)) + b"Cut\t/1\t0")[0] == cuts

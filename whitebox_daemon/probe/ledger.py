@@ -32,6 +32,8 @@ class Cut(NamedTuple):
     doubt_seconds: float
     unseen_bytes: float
     """What the skipped work would have kept."""
+    claimed_bytes: float
+    """By how much the passes that were run raised resident memory."""
     resident_bytes: float
     level: int
     may_stop_early: int
@@ -64,8 +66,8 @@ def decode(content: bytes) -> tuple[list[Cut], list[StepReading]]:
         kind, *fields = line.split("\t")
         with contextlib.suppress(ValueError, TypeError, IndexError):
             if kind == Cut.__name__:
-                numbers = (*map(float, fields[1:9]), *map(int, fields[9:12]))
-                cuts.append(Cut._make((fields[0], *numbers, *fields[12:13])))
+                numbers = (*map(float, fields[1:10]), *map(int, fields[10:13]))
+                cuts.append(Cut._make((fields[0], *numbers, *fields[13:14])))
             elif kind == StepReading.__name__:
                 numbers = (int(fields[0]), *map(float, fields[1:5]), *map(int, fields[5:8]))
                 steps.append(StepReading._make((*numbers, *fields[8:9])))
@@ -143,12 +145,14 @@ class Ledger:
         busy: float = 1.0,
         doubt: float = 0.0,
         unseen_bytes: float = 0.0,
+        resident_before: int | None = None,
         may_stop_early: bool = False,
     ) -> None:
         """`busy` is the number of processors that the work uses, and `doubt` a share of it."""
         times = self._born, start, time.monotonic(), seconds, seconds * busy, abs(seconds) * doubt
-        rest = unseen_bytes, resident_bytes(), level, int(may_stop_early), place[1], place[0]
-        self.write([Cut(self.lane, *times, *rest)])
+        resident = resident_bytes()
+        sizes = unseen_bytes, max(resident - (resident_before or resident), 0), resident
+        self.write([Cut(self.lane, *times, *sizes, level, int(may_stop_early), *place[::-1])])
 
     def cuts_since(self, start: float) -> list[Cut]:
         """Those of this lane, and of all that it has started."""

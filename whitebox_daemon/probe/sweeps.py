@@ -7,7 +7,7 @@ from collections.abc import Generator
 from itertools import islice
 from typing import Any
 
-from .gauges import Stopwatch
+from .gauges import Stopwatch, resident_bytes
 from .growth import Growth
 from .ledger import ALL_CUTS, Ledger
 
@@ -23,7 +23,7 @@ def sweep(
 ) -> Generator[Any, None, bool]:
     """Returns whether it cut any. Passes are timed in growing runs, which costs them nothing."""
     count, source, watch = len(passes), iter(passes), Stopwatch()
-    done, growth = 0, None
+    done, growth, resident = 0, None, resident_bytes()
     while done < count:
         run, start = min(max(done // 2, 1), count - done), time.monotonic()
         yield from islice(source, run)
@@ -53,6 +53,7 @@ def sweep(
             busy=watch.busy,
             doubt=_DOUBT,
             unseen_bytes=kept,
+            resident_before=resident,
         )
         return True
     yield from source

@@ -61,6 +61,8 @@ class Cuts:
     within_passes: bool = False
     """Not only whole epochs were left out."""
     in_workers: bool = False
+    claimed_bytes: float = 0.0
+    """The most by which the first batches of a pass raised its process's memory."""
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,18 @@ def test_a_dense_matrix_is_named_by_its_sides_though_a_filter_thins_the_samples(
     assert reason.startswith("train.py:6, cells = numpy.ones(") and f"grows with {law}" in reason
 
 
+def test_the_heap_may_creep_on_over_the_batches_that_were_skipped(table):
+    source = """\
+        heap = []
+        def train(batch):
+            time.sleep(0.01 * (len(rows) == 30_000))
+            if batch in (0, 1, 2, 1234, 2345): heap.append(bytes([1]) * (len(rows) << 11))
+        for batch in list(range(3000)): train(batch)
+    """
+    memory = estimate(table, source)["memory_bytes"]
+    assert memory["high"] > memory["expected"] + 2 * (30_000 << 11)
+
+
 def test_a_job_that_checks_its_model_is_run_whole(table):
     source = """\
         trained = 0

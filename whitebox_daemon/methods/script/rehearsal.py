@@ -12,8 +12,10 @@ from whitebox_daemon.values.resources import TIME, Resource
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Cuts, Trial
 
-_CHEAP_SECONDS, _CHEAP_SHARE = 60.0, 0.25
-"""A rehearsal this short, or this share of the retrain, costs little more than further samples."""
+_CHEAP_SECONDS, _CHEAP_SHARE = 150.0, 0.25
+"""A rehearsal this short, or this share of the retrain, comes before further samples, whose laws
+would seldom be tight enough to spare it.
+"""
 _BUDGET_SHARE = 0.7
 """Of the budget that is left, what a rehearsal may be expected to take."""
 _TIGHT_MEMORY, _TIGHT_TIME = 1.12, 1.5
@@ -28,6 +30,8 @@ _PEAK_SHARE, _PEAK_BYTES = 0.03, 6 << 20
 """By how much two runs' peaks differ, through the allocator's timing and the job's random draws."""
 _CUT_SHARE = 0.05
 """By how much the heap may creep over the passes that were skipped."""
+_CLAIMED_SHARE = 0.75
+"""Or this share of what the first batches claimed, since large ones fragment the heap."""
 _WORKERS_SHARE = 0.08
 """For workers whose peaks fall together more often in a long run than in a short one."""
 
@@ -75,10 +79,10 @@ def rehearsed(resource: Resource, whole: Trial, fit: Fit, shape: Shape) -> Estim
 
 def _peak(whole: Trial, fit: Fit) -> Estimate:
     peak, cuts = fit.readings.read(whole), whole.cuts
-    share = _PEAK_SHARE + (_CUT_SHARE + _WORKERS_SHARE * cuts.in_workers if cuts else 0)
-    return Estimate(
-        peak, max(peak * (1 - _PEAK_SHARE) - _PEAK_BYTES, 0), peak * (1 + share) + _PEAK_BYTES
-    )
+    doubt = _PEAK_SHARE * peak + _PEAK_BYTES
+    creep = max(_CUT_SHARE * peak, _CLAIMED_SHARE * cuts.claimed_bytes) if cuts else 0
+    workers = _WORKERS_SHARE * peak if cuts and cuts.in_workers else 0
+    return Estimate(peak, max(peak - doubt, 0), peak + doubt + creep + workers)
 
 
 def _time(resource: Resource, whole: Trial, fit: Fit) -> Estimate:

@@ -165,5 +165,6 @@ def _with_skipped(run: Measure, cuts: Sequence[Cut], is_done: bool) -> tuple[Mea
         optional_seconds=max(skipped - skipped_seconds(certain), 0),
         doubt_seconds=doubt * max(skipped, 0),
         within_passes=any(cut.level == ALL_CUTS for cut in real),
+        claimed_bytes=max(cut.claimed_bytes for cut in real),
         in_workers=len({cut.lane for cut in real}) > 1,
     )
