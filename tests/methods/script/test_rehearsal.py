@@ -113,6 +113,11 @@ def test_the_heap_may_creep_on_over_the_batches_that_were_skipped(table):
     assert memory["high"] > memory["expected"] + 2 * (30_000 << 11)
 
 
+def test_a_job_that_keeps_its_top_users_is_not_blocked_for_its_samples_law(table):
+    source = "similar = bytes([1]) * (60 * min(len(users), 1500) ** 2)"
+    assert estimate(table, source, "--max-memory", "220MiB")["verdict"] == "fits"
+
+
 def test_a_job_that_checks_its_model_is_run_whole(table):
     source = """\
         trained = 0

@@ -1,6 +1,5 @@
 """The step that adds most to a job's memory, and what it grows with."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,21 +7,12 @@ import numpy as np
 
 from whitebox_daemon.methods.script.laws.readings import READINGS
 from whitebox_daemon.methods.script.laws.terms import MEMORY_TERMS, Term, indexed_sizes, sizes_of
+from whitebox_daemon.methods.script.matrices import term_of
 from whitebox_daemon.values.cost import Step
 from whitebox_daemon.values.resources import MEMORY
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Trial, TrialStep
 
-_NAMED = {term.name: term for term in MEMORY_TERMS}
-_OF_MATRIX = {
-    ("users", "users"): "users squared",
-    ("items", "items"): "items squared",
-    ("items", "users"): "users x items",
-}
-_LEAST_KEPT = 0.1
-"""A side of a matrix has at least this share of the users or items, even after a filter."""
-_LEAST_SHARE = 0.1
-"""A matrix is what its step holds if, at 4 bytes a cell, it makes up this share of that."""
 _FILTERED = 1.5
 """A filter may make a sample cheaper than its law by this factor."""
 _PRICE = 0.1
@@ -44,26 +34,11 @@ def find_holder(
     for seen, step in zip(largest.steps, steps, strict=True):
         peak = step.of(MEMORY)
         if seen.added_bytes and peak and not seen.text.startswith(("import ", "from ")):
-            term = _by_matrix(seen, largest.shape) or _by_samples(seen, largest.shape, samples)
+            term = term_of(seen, largest.shape) or _by_samples(seen, largest.shape, samples)
             then, now = term.size(sizes_of([largest.shape, shape])) if term else (1, 1)
             added = min(seen.added_bytes * float(now / then), peak.expected)
             holders.append(Holder(step, added, term.name if term else None))
     return max(holders, key=lambda holder: holder.added_bytes, default=None)
-
-
-def _by_matrix(step: TrialStep, shape: Shape) -> Term | None:
-    """Its shape tells even where a filter has bent the samples' costs."""
-
-    def side(length: int) -> str:
-        counts = sorted([(shape.users, "users"), (shape.items, "items")])
-        return next((name for n, name in counts if _LEAST_KEPT * n <= length <= n + 1), "")
-
-    first, second = sorted(map(side, step.matrix))
-    is_held = 4 * math.prod(step.matrix) >= _LEAST_SHARE * step.added_bytes
-    name = _OF_MATRIX.get((first, second))
-    if first == second and step.matrix[0] != step.matrix[1]:
-        name = name and _OF_MATRIX["items", "users"]
-    return _NAMED[name] if name and is_held else None
 
 
 def _by_samples(step: TrialStep, shape: Shape, samples: Sequence[Trial]) -> Term | None:

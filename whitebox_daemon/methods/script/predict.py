@@ -9,6 +9,7 @@ from whitebox_daemon.methods.script.laws.after_growth import estimate_after_grow
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.lower_bounds import least_used
 from whitebox_daemon.methods.script.laws.readings import READINGS, Readings
+from whitebox_daemon.methods.script.matrices import unfiltered_bytes
 from whitebox_daemon.methods.script.reason import naming_gapped_ids, reason_of
 from whitebox_daemon.methods.script.rehearsal import rehearsed, with_early_stop
 from whitebox_daemon.methods.script.step_costs import predict_steps
@@ -91,7 +92,9 @@ def _by_law(fit: Fit, largest: Trial | None, table: Shape, shape: Shape) -> Esti
     estimate = estimate_after_growth(fit, table, shape)
     if largest and largest.ran_on == "busiest":
         return replace(estimate, low=min(estimate.low, float(fit.costs.max())))
-    return with_early_stop(estimate, largest) if largest and not fit.readings.is_peak else estimate
+    if largest and fit.readings.is_peak:
+        return replace(estimate, high=estimate.high + unfiltered_bytes(largest, shape))
+    return with_early_stop(estimate, largest) if largest else estimate
 
 
 def _with_old_ids(shape: Shape, table: Shape) -> Shape:

@@ -20,6 +20,8 @@ _BUDGET_SHARE = 0.7
 """Of the budget that is left, what a rehearsal may be expected to take."""
 _TIGHT_MEMORY, _TIGHT_TIME = 1.12, 1.5
 """Laws whose upper bounds are within these factors of their lower ones need no rehearsal."""
+_SURELY_PAST = 5
+"""A law may be this many times too high, where the job keeps only its top users or items."""
 
 _Z_90 = 1.645
 _NIGHT_SIGMA = 0.12
@@ -52,9 +54,11 @@ def is_needed(
     spent: Fit, time: Estimate | None, memory: Estimate | None, cap_bytes: int, seconds_left: float
 ) -> bool:
     """After all the samples: whether their laws are too unsure, and a rehearsal can finish."""
-    if _on_table(spent) > _BUDGET_SHARE * seconds_left or (memory and memory.low > cap_bytes):
+    if _on_table(spent) > _BUDGET_SHARE * seconds_left or (
+        memory and memory.low > _SURELY_PAST * cap_bytes
+    ):
         return False
-    if not (time and memory):
+    if not (time and memory) or memory.high > cap_bytes:
         return True
     return memory.high > _TIGHT_MEMORY * memory.low or time.high > _TIGHT_TIME * time.low
 
