@@ -192,12 +192,6 @@ def test_parts_from_split_follow_the_first_header(tmp_path):
     assert opened(tmp_path).scan() == plain_shape(ROWS)
 
 
-def test_a_delta_table_is_not_taken_for_its_parts(tmp_path):
-    saved(tmp_path / "_delta_log/0.json", "{}")
-    with pytest.raises(WhiteboxError, match="also holds deleted rows"):
-        opened(tmp_path).scan()
-
-
 def test_a_folder_of_different_tables_is_refused(tmp_path):
     saved(tmp_path / "movies.csv", "movieId,title,genres\n1,Up,Comedy\n")
     saved(tmp_path / "ratings.csv", CLEAN)

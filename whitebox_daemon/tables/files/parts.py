@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whitebox_daemon.tables.files.search import Search
+from whitebox_daemon.tables.lake.folders import refuse_files_of_lakes
 from whitebox_daemon.values.errors import WhiteboxError
 
 
@@ -21,6 +22,7 @@ class Part:
 def list_parts(path: Path) -> list[Part]:
     try:
         parts = [_part(file, status) for file, status in Search(path).files()]
+        refuse_files_of_lakes(part.path for part in parts)
     except OSError as error:
         raise unreadable(Path(error.filename or path), error) from None
     if not parts:

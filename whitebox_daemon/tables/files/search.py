@@ -74,13 +74,7 @@ class Search:
         self, folder: Path, patterns: set[_Pattern]
     ) -> Iterator[tuple[Path, os.stat_result]]:
         self._searched.append((folder, patterns))
-        names = _names(folder, patterns)
-        if () in patterns and "_delta_log" in names:
-            raise WhiteboxError(
-                f"{folder} is a Delta table, whose folder also holds deleted rows; "
-                "read it by its name, with `spark` and `table`"
-            )
-        for name in sorted(names, key=_natural):
+        for name in sorted(_names(folder, patterns), key=_natural):
             if left := _below(patterns, name, is_folder=True):
                 path = folder / name
                 try:

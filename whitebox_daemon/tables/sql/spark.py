@@ -123,6 +123,7 @@ class Spark(Engine):
         options: dict[str, str] = {}
         if path := settings.spark_local_path:
             location = str(path.absolute())
+            list_parts(path)
             if form != "orc":
                 from whitebox_daemon.tables.sql.spark_files import spark_format
 
