@@ -2,14 +2,27 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 
+from whitebox_daemon.tables import contents
+from whitebox_daemon.tables.contents import (
+    Row,
+    hold_cells,
+    holds_grades,
+    holds_unix_times,
+    is_date,
+    is_number,
+    is_time,
+    mostly,
+    seldom_repeats,
+    values_at,
+)
 from whitebox_daemon.tables.settings import NO_COLUMN, Columns
 from whitebox_daemon.values.errors import WhiteboxError
 
-NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d{1,3}|\+?\d{1,2}))?"
-GROUPED_NUMBER = r"[+-]?\d{1,3}(?:[.,' \xa0]\d{3})+(?:[.,]\d+)?"
+NUMBER = contents.NUMBER
+GROUPED_NUMBER = contents.GROUPED_NUMBER
 _LARGEST = str(2**63 - 1)
 WHOLE_NUMBER = r"-?(?:\d{{1,18}}|{}|{})".format(
     _LARGEST,
@@ -20,8 +33,7 @@ WHOLE_NUMBER = r"-?(?:\d{{1,18}}|{}|{})".format(
     ),
 )
 """The pattern of a whole number that fits 64 bits. SQL engines fail on casting any other."""
-EARLIEST_SECONDS = 1e8
-"""1973. Smaller numbers are ratings, counts or placeholders, not times."""
+EARLIEST_SECONDS = contents.EARLIEST_SECONDS
 
 MAX_ID_BYTES = 1024
 FAULTS = {
@@ -30,7 +42,7 @@ FAULTS = {
     "rating": "the rating is not a number",
 }
 
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d\d:\d\d|[a-z]{3}\W.*\d{4}|\d\W[a-z]{3}\W\d")
+NAME_THE_IDS = "set `columns` to the user's and the item's, such as user=1,item=3"
 _ID_ENDINGS = ("id", "uuid", "idx", "index", "key", "no", "number", "code", "")
 
 
@@ -58,7 +70,10 @@ _USUAL_NAMES = {
     "timestamp": "timestamp unixreviewtime unixtime unixtimestamp ratedat createdat eventtime "  # noqa: SIM905
     "ts tstamp time datetime date epoch created reviewtime updatedat tdat when".split(),
 }
+_ROLES = {name: role for role, names in _USUAL_NAMES.items() for name in names}
 _TELLING_ENDINGS = {"rating": ("rating", "score"), "timestamp": ("timestamp", "date", "edat")}
+_WIDE = 5
+"""One rating a row seldom takes more columns of small numbers than this."""
 _ROW_LABELS = {"", "id", "index", "row", "rowid", "unnamed0", "indexlevel0"}
 
 
@@ -71,6 +86,8 @@ class Chosen:
     item: int
     rating: int | None
     timestamp: int | None
+    doubted: dict[str, bool] = field(default_factory=dict, compare=False)
+    """Ids that were taken by position alone, and whether each column starts out like stars."""
 
     def __repr__(self) -> str:
         """Safe to store. The names are somebody's ids if a row was taken for the header."""
@@ -92,24 +109,9 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", re.sub(r":(token|float)$", "", name.casefold()))
 
 
-def is_number(text: str) -> bool:
-    return bool(re.fullmatch(f"{NUMBER}|{GROUPED_NUMBER}", text, re.ASCII))
-
-
-def is_time(text: str) -> bool:
-    if not is_number(text):
-        return bool(_DATE.search(text[:64].lower()))
-    if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
-        return True
-    is_grouped = not re.fullmatch(NUMBER, text)
-    return (
-        float(re.sub(r"\D", "", text) if is_grouped else text.replace(",", ".")) >= EARLIEST_SECONDS
-    )
-
-
-def mostly(test: Callable[[str], bool], rows: Sequence[Sequence[str]], position: int) -> bool:
-    values = [row[position] for row in rows if position < len(row) and row[position]]
-    return 2 * sum(map(test, values)) > len(values)
+def role_of(name: str) -> str | None:
+    """The role that a column of this name usually has."""
+    return _ROLES.get(plain(name))
 
 
 def known_names(row: Sequence[str], wanted: Columns) -> int:
@@ -122,7 +124,7 @@ def known_names(row: Sequence[str], wanted: Columns) -> int:
 
 
 def choose_columns(
-    names: Sequence[str], rows: Sequence[Sequence[str]], wanted: Columns, *, named: bool = True
+    names: Sequence[str], rows: Sequence[Row], wanted: Columns, *, named: bool = True
 ) -> Chosen:
     """Take the user's choice, then the usual names, then what is left in order."""
     plain_names = [plain(name) for name in names]
@@ -142,10 +144,20 @@ def choose_columns(
     missing = [role for role in ("user", "item") if role not in found]
     if len(spare) - len(labels) >= len(missing):
         spare = [at for at in spare if at not in labels]
+    is_rated = found.get("rating") is not None
+    if missing:
+        spare = _ids_first(rows, spare, len(missing))
     found.update(zip(missing, spare, strict=False))
     user, item = found.get("user"), found.get("item")
     if user is None or item is None or user == item:
         raise WhiteboxError("found no user and item columns; name two different ones in `columns`")
+
+    for role, at in (("user", user), ("item", item)):
+        if getattr(wanted, role) is None and mostly(is_date, rows, at):
+            raise _times_as_ids(at)
+    if missing and (not is_rated or len(names) > _WIDE):
+        cells = spare[len(missing) - 1 :]
+        _refuse_a_pivot(rows, item if user in cells else user, cells, named)
 
     spare = spare[len(missing) :]
     times = [at for at in spare if mostly(is_time, rows, at) and not plain_names[at].endswith("id")]
@@ -153,7 +165,41 @@ def choose_columns(
     rest = [at for at in spare if at not in times and at > min(user, item)][:1]
     numbers = [at for at in rest if mostly(is_number, rows, at) and plain_names[at][-2:] != "id"]
     rating = found.get("rating", next(iter(numbers), None))
-    return Chosen(tuple(names), user, item, rating, found.get("timestamp", next(iter(times), None)))
+    timestamp = found.get("timestamp", next(iter(times), None))
+    # Two ids and then stars are what they seem, and so are two columns alone.
+    is_plain = is_rated or not spare or (rating is not None and holds_grades(rows, rating))
+    doubted = {r: holds_grades(rows, {"user": user, "item": item}[r]) for r in missing}
+    return Chosen(tuple(names), user, item, rating, timestamp, {} if is_plain else doubted)
+
+
+def _ids_first(rows: Sequence[Row], spare: list[int], needed: int) -> list[int]:
+    """A time is never an id. The columns after one are taken only if that leaves no choice."""
+    first, later = spare[:needed], spare[needed:]
+    if dates := [at for at in first if mostly(is_date, rows, at)]:
+        others = [at for at in spare if not mostly(is_date, rows, at)]
+        if len(others) < needed or not all(holds_grades(rows, at) for at in others[needed:]):
+            raise _times_as_ids(dates[0])
+        return others + [at for at in spare if at not in others]
+    times = [at for at in first if holds_unix_times(rows, at)]
+    has_other_id = later and not holds_grades(rows, later[0])
+    if len(times) == 1 and has_other_id and not any(mostly(is_time, rows, at) for at in later[:2]):
+        raise _times_as_ids(times[0])
+    return spare
+
+
+def _times_as_ids(position: int) -> WhiteboxError:
+    return WhiteboxError(f"column {position + 1} seems to hold times, not ids; {NAME_THE_IDS}")
+
+
+def _refuse_a_pivot(rows: Sequence[Row], labels: int, cells: list[int], named: bool) -> None:
+    if len(cells) < (3 if named else _WIDE):
+        return
+    is_matrix = len(cells) > _WIDE and hold_cells(rows, [labels, *cells])
+    if is_matrix or (seldom_repeats(values_at(rows, labels)) and hold_cells(rows, cells)):
+        raise WhiteboxError(
+            "it looks like a pivot table, with a column for each item or user; if it is, save it "
+            f"as CSV and set `layout` to pivot, and if each row is one rating, {NAME_THE_IDS}"
+        )
 
 
 def _position(role: str, wanted: str | int, names: Sequence[str]) -> int | None:

@@ -15,7 +15,7 @@ from whitebox_daemon.tables.files.recognize import Ready
 from whitebox_daemon.tables.files.row_cache import RowCache
 from whitebox_daemon.tables.files.scan import Rewritten, Scan
 from whitebox_daemon.tables.files.text import LineTooLong
-from whitebox_daemon.tables.rejects import refuse_if_too_many
+from whitebox_daemon.tables.rejects import refuse_if_implausible, refuse_if_too_many
 from whitebox_daemon.tables.rows import Rows
 from whitebox_daemon.tables.sampling.sampler import write_clean
 from whitebox_daemon.tables.sampling.selection import candidates
@@ -61,6 +61,8 @@ class FileSource:
         shape = self._consistently(Scan.shape)
         share = self._settings.max_rejected_share
         refuse_if_too_many(shape.ratings, shape.rejected_rows, shape.first_rejected, share)
+        if first := self._scan and self._scan.first():
+            refuse_if_implausible(self._path, shape, first.format.chosen)
         return shape
 
     def backfill(self, points: int) -> tuple[DatedShape, ...]:

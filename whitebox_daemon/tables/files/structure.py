@@ -5,22 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from whitebox_daemon.tables.columns import (
-    Chosen,
-    choose_columns,
-    is_number,
-    is_time,
-    known_names,
-    mostly,
-)
+from whitebox_daemon.tables.columns import Chosen, choose_columns, known_names
+from whitebox_daemon.tables.contents import MISSING, Row, is_number, is_time, mostly
 from whitebox_daemon.tables.files.quoting import delimiter, fields, regular
 from whitebox_daemon.tables.settings import Columns, TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 
 SEPARATORS = {"::": "::", "\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "\\n", "?", "-"}
-
-Row = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -101,7 +92,7 @@ def _header_and_first_row(
         if not typed:
             return len(row) == width
         valued = [row[at] for at in typed if at < len(row)]
-        gaps_only = len(row) == width and all(value.lower() in _MISSING for value in valued)
+        gaps_only = len(row) == width and all(value.lower() in MISSING for value in valued)
         return any(map(_is_value, valued)) or (gaps_only and all(row[:2]))
 
     def is_named(row: Row) -> bool:

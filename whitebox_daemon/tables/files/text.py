@@ -17,6 +17,7 @@ from typing import IO, Any
 
 import charset_normalizer
 
+from whitebox_daemon.tables.files.other_kinds import refuse_other_kinds
 from whitebox_daemon.tables.files.search import NOT_A_PART
 from whitebox_daemon.values.errors import WhiteboxError
 
@@ -141,11 +142,7 @@ def recognize_text(path: Path, size: int, encoding: str | None) -> TextFile:
         head = stream.read(_HEAD_BYTES)
     encoding = _codec(encoding or _guess_encoding(head), head)
     text = head.decode(encoding, "replace")
-    if len(re.findall(r"[\0-\x08]", text[:1024])) > 5:
-        raise WhiteboxError(
-            f"{path} is not text or Parquet; export the ratings as CSV, JSON Lines or Parquet "
-            "(an SQLite file needs `table` or `query`)"
-        )
+    refuse_other_kinds(path, head, text)
     line_end = re.search(r"\r\n|\n|\r|\Z", text)
     assert line_end
     return TextFile(path, packing, member, encoding, text[:1] == _BOM, line_end[0] or "\n")
