@@ -48,7 +48,9 @@ def hours_with_a_retrain(prometheus, expressions):
 def test_a_growing_table_fills_the_dashboard_and_raises_an_alert_that_resolves(tmp_path):
     start = int(time.time()) - MONTH
     ratings = generate_ratings(800, 300, 20_000, start_timestamp=start, span_seconds=MONTH)
-    site = Site(tmp_path, ratings.sort_values("timestamp"))
+    # Users come at a steady pace, so that there is a breach date.
+    ratings["timestamp"] = start + ratings["user"].rank(method="first") * MONTH // len(ratings)
+    site = Site(tmp_path, ratings.astype({"timestamp": int}).sort_values("timestamp"))
     site.write(len(ratings))
     site.change(algorithm="surprise.KNNBasic", quota={"time": "1h", "memory": "1GiB"})
     hour = (time.gmtime().tm_hour + 6) % 24

@@ -1,6 +1,7 @@
 """The terminal, the alerts and the page say the same of a breach."""
 
 import html
+import re
 import subprocess
 import time
 from dataclasses import replace
@@ -66,7 +67,11 @@ def test_all_three_lead_with_the_early_end_even_if_the_next_run_is_over(schedule
     assert words.text.index(day(breach.earliest_seconds)) < words.text.index("most likely")
     _, alert = advance("svd", kind, None, result, NOW, PATIENCE)
     page = render_page(snapshot_of(replace(full_status(), forecast=result)))
-    for text in (forecast_text("svd", result), alert.text, html.unescape(page)):
+    for text in (
+        forecast_text("svd", result),
+        alert.text,
+        html.unescape(re.sub("<[^>]*>", "", page)),
+    ):
         assert words.text in text and "already" not in text
 
 

@@ -201,4 +201,7 @@ def test_scoring_every_unseen_pair_is_put_down_to_its_line(tmp_path):
         table, source, "--max-memory", "8GiB", "--memory-cap", "500MiB", "--budget", "20s"
     )
     assert result["verdict"] == "over" and 250 < result["memory_bytes"]["expected"] / GIB < 550
-    assert result["reason"].startswith("train.py:8, predictions = model.test(")
+    assert (
+        "train.py:8, predictions = model.test(train.build_anti_testset()), holds"
+        in result["reason"]
+    )
