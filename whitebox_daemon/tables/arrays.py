@@ -7,7 +7,7 @@ import array as packed
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Vector = NDArray[Any]
-CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def to_numpy(array: pa.Array) -> Vector:
@@ -31,13 +30,17 @@ def to_arrow(vector: Vector) -> pa.Array:
 
 
 def texts(values: Sequence[str]) -> pa.Array:
-    encoded = [value.encode(errors="backslashreplace") for value in values]
-    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int32, len(encoded) + 1)
-    return spans(b"".join(encoded), offsets)
+    encode = partial(str.encode, errors="backslashreplace")
+    joined = "".join(values)
+    lengths = map(len, values if joined.isascii() else map(encode, values))
+    return spans(encode(joined), np.append(0, np.fromiter(lengths, np.int32, len(values)).cumsum()))
 
 
 def coded(values: Sequence[Any]) -> pa.Array:
-    """Python's values as a dictionary of texts, or as integers if that is what they all are."""
+    """Python's values as integers or texts if they all are, and else as coded texts."""
+    if values and type(values[0]) is str:
+        with suppress(TypeError):
+            return texts(values)
     if values and type(values[0]) is int:
         with suppress(TypeError, OverflowError):
             return to_arrow(np.frombuffer(packed.array("q", values), np.int64))
@@ -53,7 +56,7 @@ def spelt(value: object) -> str:
     return "" if value is None else str(int(value) if isinstance(value, bool) else value)
 
 
-def spans(data: bytes, offsets: Vector) -> pa.Array:
+def spans(data: bytes | Vector, offsets: Vector) -> pa.Array:
     """The texts that lie between successive offsets."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)

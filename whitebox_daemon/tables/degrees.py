@@ -20,20 +20,23 @@ class Degrees:
     def __len__(self) -> int:
         return self._size
 
-    def add(self, hashes: Vector, counts: Vector) -> Vector:
-        """Return which of the ids are new."""
+    def add(self, hashes: Vector, counts: Vector | int = 1) -> Vector:
+        """Return, in order, one position of each id that is new."""
         self._ranks = None
-        slots = self._slots(hashes)
-        new = self._hashes[slots] == 0
-        if new.any():
-            if self._make_room(int(new.sum())):
-                slots = self._slots(hashes, claim=True)
+        slots, new = self._slots(hashes)
+        if len(new):
+            if self._make_room(len(new)):
+                slots, _ = self._slots(hashes, claim=True)
             else:
-                slots[new] = self._slots(hashes[new], claim=True)
-            claimed = np.sort(slots[new])
-            self._size += 1 + int(np.count_nonzero(claimed[1:] != claimed[:-1]))
+                slots[new], _ = self._slots(hashes[new], claim=True)
+            # Of the positions that share a slot, one is written last.
+            claimed = slots[new]
+            self._counts[claimed] = new
+            new = new[self._counts[claimed] == new]
+            self._counts[claimed] = 0
+            self._size += len(new)
         np.add.at(self._counts, slots, counts)
-        return np.asarray(new)
+        return new
 
     def items(self) -> tuple[Vector, Vector]:
         used = self._hashes != 0
@@ -54,7 +57,7 @@ class Degrees:
                 ranks = np.zeros(len(self._hashes), np.int32)
                 ranks[used[np.argsort(-self._counts[used], kind="stable")]] = np.arange(len(used))
                 self._ranks = ranks
-        return self._ranks[self._slots(hashes)].astype(np.int64)
+        return self._ranks[self._slots(hashes)[0]].astype(np.int64)
 
     def _make_room(self, more: int) -> bool:
         capacity = len(self._hashes)
@@ -65,21 +68,21 @@ class Degrees:
             return False
         hashes, counts = self.items()
         self._hashes, self._counts = np.zeros(capacity, np.uint64), np.zeros(capacity, np.int64)
-        self._counts[self._slots(hashes, claim=True)] = counts
+        self._counts[self._slots(hashes, claim=True)[0]] = counts
         return True
 
-    def _slots(self, hashes: Vector, claim: bool = False) -> Vector:
-        """Where each hash is, or else the first free slot on its path."""
+    def _slots(self, hashes: Vector, claim: bool = False) -> tuple[Vector, Vector]:
+        """Where each hash is, or else the first free slot on its path; and which met a free one."""
         mask = len(self._hashes) - 1
-        signed = hashes.view(np.int64)
-        slots = signed & mask
-        pending, at, sought = np.arange(len(hashes)), slots, hashes
+        slots = hashes.view(np.int64) & mask
+        missed = np.flatnonzero(self._hashes.take(slots) != hashes)
+        pending, at, sought = missed, slots[missed], hashes[missed]
         while len(pending):
             if claim:
-                free = self._hashes[at] == 0
+                free = np.flatnonzero(self._hashes.take(at) == 0)
                 self._hashes[at[free]] = sought[free]
             held = self._hashes.take(at)
-            pending = pending[(held != sought) & (held != 0)]
-            at = (slots[pending] + (signed[pending] >> 32 | 1)) & mask
-            slots[pending], sought = at, hashes[pending]
-        return np.asarray(slots)
+            taken = np.flatnonzero((held != sought) & (held != 0))
+            pending, sought = pending[taken], sought[taken]
+            slots[pending] = at = (at[taken] + (sought.view(np.int64) >> 32 | 1)) & mask
+        return slots, missed[self._hashes.take(slots[missed]) == 0]

@@ -1,22 +1,20 @@
-"""A batch of ratings, whatever its source, and the rule for which rows count.
+"""A batch of ratings, whatever its source, and the rule for which rows count."""
 
-Columns are dictionary-coded, so trimming, checking and hashing are done once per distinct value.
-"""
-
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whitebox_daemon.tables.arrays import Vector, text_bytes, texts, to_arrow, to_numpy
-from whitebox_daemon.tables.columns import FAULTS, GROUPED_NUMBER, MAX_ID_BYTES, NUMBER
+from whitebox_daemon.tables.arrays import Vector, texts, to_arrow
+from whitebox_daemon.tables.cells import Cells, Texts, cells, matches
+from whitebox_daemon.tables.columns import FAULTS
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+type Columns = Mapping[str, pa.Array | Cells]
+"""By role: `user`, `item` and any `rating`. Any others become the rows' extras."""
 
 
 @dataclass(frozen=True)
@@ -76,89 +74,64 @@ class Rows:
 
 @dataclass(frozen=True)
 class Checked:
-    rows: Rows
+    accepted: dict[str, Cells]
+    extras: dict[str, pa.Array]
     rejected: int
     first_rejected: tuple[int, str] | None
     """The row's index in the batch, and what is wrong with it."""
 
+    def __len__(self) -> int:
+        return len(self.accepted["user"])
 
-def check_rows(
-    columns: dict[str, pa.Array], is_filler: Callable[[Rows], Vector] | None = None
-) -> Checked:
+    @cached_property
+    def rows(self) -> Rows:
+        """Coding the columns costs more than counting them, so it waits until rows are wanted."""
+        user, item = (_coded(*self.accepted[side].distinct()) for side in ("user", "item"))
+        if "rating" in self.accepted:
+            rating = _coded(*self.accepted["rating"].distinct())
+        else:
+            rating = _coded(np.zeros(len(self), np.uint8), Texts.of(texts(["1"])))
+        return Rows(user, item, replace(rating, values=_with_point(rating.values)), self.extras)
+
+
+def check_rows(columns: Columns, skip_empty: bool = False) -> Checked:
     """Accept the rows that have both ids and, if there is a rating column, a number in it.
 
-    `is_filler` marks rows that are no ratings and no faults either, such as empty ones.
+    With `skip_empty`, a row that has none of these is no rating and no fault either.
     """
-    extras = dict(columns)
-    user, item = _coded(extras.pop("user")), _coded(extras.pop("item"))
-    if "rating" in extras:
-        rating = _coded(extras.pop("rating"))
-    else:
-        rating = _counted(np.zeros(len(user.codes), np.uint8), texts(["1"]))
-    rows = Rows(user, item, rating, extras)
-    faults = {
-        FAULTS["user"]: (user, ~_are_ids(user.values)),
-        FAULTS["item"]: (item, ~_are_ids(item.values)),
-        FAULTS["rating"]: (rating, ~matches(rating.values, f"{NUMBER}|{GROUPED_NUMBER}")),
-    }
-    rejected, first = 0, None
-    if any(bad.any() for _, bad in faults.values()):
-        wrong = np.array([bad[column.codes] for column, bad in faults.values()])
-        unusable = np.logical_or.reduce(wrong)
-        faulty = np.flatnonzero(unusable & ~is_filler(rows) if is_filler else unusable)
-        if rejected := len(faulty):
-            first = int(faulty[0]), list(faults)[wrong[:, faulty[0]].argmax()]
-        rows = rows.where(~unusable)
-    rows = replace(rows, rating=replace(rows.rating, values=_with_point(rows.rating.values)))
-    return Checked(rows.tagged(_hash(rows.user.values), _hash(rows.item.values)), rejected, first)
+    given = {role: cells(columns[role]) for role in FAULTS if role in columns}
+    extras = {name: _extra(column) for name, column in columns.items() if name not in given}
+    fine = {role: c.are_numbers() if role == "rating" else c.are_ids() for role, c in given.items()}
+    if all(are_fine.all() for are_fine in fine.values()):
+        return Checked(given, extras, 0, None)
+    usable = np.all(list(fine.values()), axis=0)
+    faulty = np.flatnonzero(~usable)
+    if skip_empty:
+        faulty = faulty[~np.all([c.take(faulty).are_empty() for c in given.values()], axis=0)]
+    faults = ((int(at), FAULTS[role]) for at in faulty for role in fine if not fine[role][at])
+    rows = np.flatnonzero(usable)
+    return Checked(
+        {role: column.take(rows) for role, column in given.items()},
+        {name: column.take(to_arrow(rows)) for name, column in extras.items()},
+        len(faulty),
+        next(faults, None),
+    )
 
 
-def matches(values: pa.Array, pattern: str) -> Vector:
-    return to_numpy(pc.match_substring_regex(values, f"^(?:{pattern})$"))
+def _extra(column: pa.Array | Cells) -> pa.Array:
+    """Coded, since many rows share a date and reading one is slow."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.texts().strings().dictionary_encode()
 
 
-def _coded(column: pa.Array) -> Coded:
-    coded = column
-    if column.null_count or not pa.types.is_dictionary(column.type):
-        coded = _plain(column).dictionary_encode(null_encoding="encode")
-    values = _as_text(coded.dictionary)
-    if values.null_count:
-        values = pc.coalesce(values, texts([""])[0])
-    result = _counted(to_numpy(coded.indices), pc.ascii_trim_whitespace(values))
-    return result if result.counts.all() else result.take(np.arange(len(column)))
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        return column.dictionary_decode()
-    return column.storage if isinstance(column, pa.ExtensionArray) else column
-
-
-def _as_text(values: pa.Array) -> pa.Array:
-    if pa.types.is_fixed_size_binary(values.type) or pa.types.is_binary(values.type):
-        return texts([(value or b"").hex() for value in values.to_pylist()])
-    if pa.types.is_floating(values.type):
-        # pandas turns whole-number ids into floats when one is missing; Arrow would write 1e+10.
-        values = pc.if_else(pc.is_finite(values), values, pa.nulls(len(values), values.type))
-    if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
-        with suppress(pa.ArrowInvalid):
-            values = values.cast(pa.int64())
-    return values.cast(pa.string())
-
-
-def _counted(codes: Vector, values: pa.Array) -> Coded:
+def _coded(codes: Vector, values: Texts) -> Coded:
     counts = np.bincount(codes, minlength=len(values))
-    return Coded(_narrow(codes, len(values)), values, counts, np.zeros(len(values), np.uint8))
+    return Coded(_narrow(codes, len(values)), values.strings(), counts, values.hashes)
 
 
 def _narrow(codes: Vector, values: int) -> Vector:
     return codes.astype(np.min_scalar_type(values))
-
-
-def _are_ids(values: pa.Array) -> Vector:
-    lengths = to_numpy(pc.binary_length(values))
-    exported_null = to_numpy(pc.starts_with(values, "\\N")) & (lengths == 2)
-    return np.asarray((lengths > 0) & (lengths <= MAX_ID_BYTES) & ~exported_null)
 
 
 def _with_point(numbers: pa.Array) -> pa.Array:
@@ -167,24 +140,3 @@ def _with_point(numbers: pa.Array) -> pa.Array:
         return numbers
     numbers = pc.replace_substring_regex(numbers, r"[.,](\d*(?:[eE].*)?)$", r"p\1")
     return pc.replace_substring(pc.replace_substring_regex(numbers, r"[.,' \xa0]", ""), "p", ".")
-
-
-def _hash(values: pa.Array) -> Vector:
-    """64 bits per text, the same in every version, and never 0. It reads eight bytes at a time."""
-    data, offsets = text_bytes(values)
-    padded = np.concatenate([data, np.zeros(8, np.uint8)])
-    words: Vector = np.ndarray(len(data) + 1, "<u8", padded, strides=1)
-    starts, left = offsets[:-1].astype(np.intp), np.diff(offsets).astype(np.intp)
-    hashes = left.astype(np.uint64) * _MIX
-    active: slice | Vector = slice(None)
-    while len(left):
-        mixed = hashes[active] ^ (words[starts] & _FIRST_BYTES.take(left, mode="clip"))
-        for _ in range(2):
-            mixed *= _MIX
-            mixed ^= mixed >> np.uint64(32)
-        hashes[active] = mixed
-        if not (longer := left > 8).all():
-            active = np.flatnonzero(longer) if isinstance(active, slice) else active[longer]
-            starts, left = starts[longer], left[longer]
-        starts, left = starts + 8, left - 8
-    return np.asarray(np.maximum(hashes, np.uint64(1)))

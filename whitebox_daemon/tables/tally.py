@@ -1,16 +1,20 @@
 """From batches of rows to a shape."""
 
 from dataclasses import dataclass, field
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from whitebox_daemon.tables.arrays import Vector, to_arrow, to_numpy
+from whitebox_daemon.tables.cells import MIX, Cells, Numbers, Texts, matches
 from whitebox_daemon.tables.columns import WHOLE_NUMBER
 from whitebox_daemon.tables.degrees import Degrees
-from whitebox_daemon.tables.rows import Coded, Rows, matches
+from whitebox_daemon.tables.rows import Coded, Rows
 from whitebox_daemon.values.table import Shape
+
+_UNMIX = np.uint64(pow(int(MIX), -1, 1 << 64))
+_SPELT_AT_ONCE = 1 << 16
 
 
 @dataclass
@@ -18,17 +22,78 @@ class Side:
     degrees: Degrees = field(default_factory=Degrees)
     largest_id: int | None = 0
     id_bytes: int = 0
+    _unspelt: Degrees = field(default_factory=Degrees)
+    """Ids that came as integers, counted by value, so that each is turned into text only once."""
+    _turn: Lock = field(default_factory=Lock)
+
+    def count(self, ids: Cells) -> None:
+        """From any thread. `settle` must follow the last call."""
+        if (integers := ids.integers()) is None:
+            texts = ids.texts()
+            firsts, counts = _runs(texts.hashes)
+            self._add(texts.hashes[firsts], counts, texts.take(firsts))
+        else:
+            firsts, counts = _runs(integers)
+            keys = _keys(integers[firsts])
+            with self._turn:
+                self._unspelt.add(keys, counts)
+
+    def settle(self) -> None:
+        (keys, counts), self._unspelt = self._unspelt.items(), Degrees()
+        for start in range(0, len(keys), _SPELT_AT_ONCE):
+            some = slice(start, start + _SPELT_AT_ONCE)
+            texts = Numbers(to_arrow(_integers(keys[some]))).texts()
+            self._add(texts.hashes, counts[some], texts)
+
+    def fewest_ids(self) -> int:
+        """Exact once settled."""
+        return max(len(self.degrees), len(self._unspelt))
 
     def add(self, ids: Coded) -> None:
-        new = self.degrees.add(ids.tags, ids.counts)
-        self.id_bytes += int(ids.counts @ to_numpy(pc.binary_length(ids.values)))
-        if self.largest_id is not None and new.any():
-            numbers = whole_numbers(ids.values.take(to_arrow(np.flatnonzero(new))))
-            self.largest_id = None if numbers is None else int(numbers.max(initial=self.largest_id))
+        self._add(ids.tags, ids.counts, Texts.of(ids.values))
+
+    def _add(self, tags: Vector, counts: Vector | int, ids: Texts) -> None:
+        id_bytes = int(
+            ids.lengths.sum() * counts if isinstance(counts, int) else ids.lengths @ counts
+        )
+        with self._turn:
+            new = self.degrees.add(tags, counts)
+            self.id_bytes += id_bytes
+            if self.largest_id is not None and len(new):
+                numbers = whole_numbers(ids.take(new).strings())
+                largest = self.largest_id
+                self.largest_id = None if numbers is None else int(numbers.max(initial=largest))
+
+
+def _runs(keys: Vector) -> tuple[Vector | slice, Vector | int]:
+    """The first row and the length of each run of one id, in a table that is grouped by it."""
+    changes = keys[1:] != keys[:-1]
+    if 2 * np.count_nonzero(changes) >= len(changes):
+        return slice(None), 1
+    firsts = np.append(0, np.flatnonzero(changes) + 1)
+    return firsts, np.diff(firsts, append=len(keys))
+
+
+def _keys(integers: Vector) -> Vector:
+    """One to one. Ids that are close together get different low bits, and so never collide."""
+    bits = integers.view(np.uint64)
+    keys = bits >> np.uint64(32)
+    keys ^= bits
+    keys *= MIX
+    # The one id whose key would be 0, which marks a free slot, lies far from any in use.
+    keys += _UNMIX
+    return np.asarray(keys)
+
+
+def _integers(keys: Vector) -> Vector:
+    """The reverse of `_keys`."""
+    folded = (keys - _UNMIX) * _UNMIX
+    return np.asarray(folded ^ (folded >> np.uint64(32))).view(np.int64)
 
 
 def whole_numbers(ids: pa.Array) -> Vector | None:
-    return to_numpy(ids.cast(pa.int64())) if matches(ids, WHOLE_NUMBER).all() else None
+    are_whole = Texts.of(ids).all_digits() or matches(ids, WHOLE_NUMBER).all()
+    return to_numpy(ids.cast(pa.int64())) if are_whole else None
 
 
 @dataclass
@@ -43,6 +108,15 @@ class Tally:
         self.users.add(rows.user)
         self.items.add(rows.item)
         self.ratings += len(rows)
+
+    def ranked(self, rows: Rows) -> Rows:
+        """The rows, with each id's rank in place of its hash."""
+        users, items = self.users.degrees, self.items.degrees
+        return rows.tagged(users.ranks(rows.user.tags), items.ranks(rows.item.tags))
+
+    def settle(self) -> None:
+        self.users.settle()
+        self.items.settle()
 
     def shape(self) -> Shape:
         users, items = self.users, self.items

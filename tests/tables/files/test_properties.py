@@ -88,7 +88,7 @@ def test_degrees_count_like_a_counter(seed):
     for size in (0, 1, 50, 20_000, 20_000):
         hashes = rng.choice(pool, size)
         new = degrees.add(hashes, np.ones(size, np.int64))
-        assert new.tolist() == [key not in counter for key in hashes.tolist()]
+        assert sorted(hashes[new].tolist()) == sorted(set(hashes.tolist()) - set(counter))
         counter.update(hashes.tolist())
     hashes, counts = degrees.items()
     assert dict(zip(hashes.tolist(), counts.tolist(), strict=True)) == counter

@@ -17,7 +17,7 @@ import xxhash
 
 from whitebox_daemon.tables.tally import Side, Tally
 
-_VERSION = 2
+_VERSION = 3
 FILE = "counts.npz"
 
 

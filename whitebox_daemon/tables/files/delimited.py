@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from whitebox_daemon.tables.arrays import CODED_TEXT, texts, to_numpy
+from whitebox_daemon.tables.arrays import Vector, texts, to_numpy
+from whitebox_daemon.tables.cells import Texts, padded
 from whitebox_daemon.tables.columns import Chosen
 from whitebox_daemon.tables.files.format import Batch, Extra, Job
 from whitebox_daemon.tables.files.quoting import after_last_record, delimiter, fields, regular
@@ -68,12 +69,31 @@ class Delimited:
     def _parse(self, block: bytes, extra: Extra) -> Batch:
         positions = self.chosen.positions(timestamps=extra == "timestamp")
         plain = regular(block, self.structure.separator)
-        lines = int(np.count_nonzero(np.frombuffer(plain, np.uint8) == ord("\n")))
-        records = self._quickly(plain, lines, positions) or self._carefully(plain, positions)
+        data = padded(plain)
+        lines = int(np.count_nonzero(data == ord("\n")))
+        records = (
+            (b'"' not in plain and self._directly(data, lines, positions))
+            or self._quickly(plain, lines, positions)
+            or self._carefully(plain, positions)
+        )
         return Batch(self._without_headers(records).checked(block, extra == "native"), lines)
 
     def _misfit(self, count: int) -> str:
         return f"it has {count} field{'s' * (count != 1)}, not {len(self.chosen.names)}"
+
+    def _directly(self, data: Vector, lines: int, positions: dict[str, int]) -> Records | None:
+        """Without quotes, and with all its fields on every line, a block needs no parsing."""
+        width = len(self.chosen.names)
+        mark = ord(delimiter(self.structure.separator))
+        ends = np.flatnonzero((data == mark) | (data == ord("\n")))
+        if len(ends) != lines * width or (data[ends[width - 1 :: width]] != ord("\n")).any():
+            return None
+        columns = {}
+        for role, at in positions.items():
+            before = ends[at - 1 :: width] if at else np.append(-1, ends[width - 1 : -1 : width])
+            starts = before + 1
+            columns[role] = Texts(data, starts, ends[at::width] - starts)
+        return Records(columns, {})
 
     def _quickly(self, block: bytes, lines: int, positions: dict[str, int]) -> Records | None:
         """Arrow's parser, whose answer is taken only if it found one record on each line."""
@@ -104,7 +124,7 @@ class Delimited:
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
-                    column_types=dict.fromkeys(wanted, CODED_TEXT),
+                    column_types=dict.fromkeys(wanted, pa.string()),
                     include_columns=wanted,
                 ),
             )
@@ -113,7 +133,7 @@ class Delimited:
         last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
         if not len(table) or len(table) + len(malformed) != lines or last_line.count(b'"') % 2:
             return None
-        columns = {role: table[names[at]].chunk(0) for role, at in positions.items()}
+        columns = {role: Texts.of(table[names[at]].chunk(0)) for role, at in positions.items()}
         starts = np.delete(np.arange(lines), list(malformed)) if malformed else None
         return Records(columns, malformed, starts)
 
@@ -131,8 +151,7 @@ class Delimited:
             elif "".join(row).strip(" \t\x1a"):
                 malformed[start] = self._misfit(len(row))
         columns = {
-            role: texts([row[at] for row in rows]).dictionary_encode()
-            for role, at in positions.items()
+            role: Texts.of(texts([row[at] for row in rows])) for role, at in positions.items()
         }
         starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
         return Records(columns, malformed, starts, ends)
@@ -143,9 +162,12 @@ class Delimited:
             return records
         repeated = []
         for role in ("item", "user"):
-            column, name = records.columns[role], self.chosen.names[getattr(self.chosen, role)]
-            if not to_numpy(pc.ends_with(column.dictionary, name)).any():
+            column, name = (
+                records.columns[role].texts(),
+                self.chosen.names[getattr(self.chosen, role)],
+            )
+            if not column.any_ends_with(name):
                 return records
-            values = pc.utf8_trim(column.dictionary, " \ufeff")
-            repeated.append(to_numpy(pc.equal(values, texts([name])[0]).take(column.indices)))
+            values = pc.utf8_trim(column.strings(), " \ufeff")
+            repeated.append(to_numpy(pc.equal(values, texts([name])[0])))
         return records.without(repeated[0] & repeated[1])

@@ -6,6 +6,7 @@ Arrow's own JSON reader fails on a column that is 7 in one line and "7" in the n
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from operator import attrgetter, methodcaller
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
@@ -15,6 +16,7 @@ import numpy as np
 from whitebox_daemon.tables.arrays import coded, spelt
 from whitebox_daemon.tables.columns import Chosen, choose_columns
 from whitebox_daemon.tables.files.format import Batch, Extra, Job, named_labels
+from whitebox_daemon.tables.files.json_pattern import values_by_key
 from whitebox_daemon.tables.files.records import Records, native_text
 from whitebox_daemon.tables.files.text import TextFile, after_last_line
 from whitebox_daemon.tables.rows import Rows
@@ -65,25 +67,42 @@ class JsonLines:
     def _parse(self, block: bytes, extra: Extra) -> Batch:
         positions = self.chosen.positions(timestamps=extra == "timestamp")
         names = {role: self.chosen.names[at] for role, at in positions.items()}
-        decoder = _decoder(tuple(names.values()))
-        lines = block.count(b"\n")
-        malformed: dict[int, str] = {}
-        try:
-            objects, starts = decoder.decode_lines(block), None
-        except _UNREADABLE:
-            objects = []
-        if len(objects) != lines:
-            objects, starts, malformed = _line_by_line(decoder, block)
-        columns = {role: coded([o.get(name) for o in objects]) for role, name in names.items()}
-        records = Records(columns, malformed, starts)
+        others = [name for role, name in names.items() if role not in ("user", "item")]
+        if values := values_by_key(block, [names["user"], names["item"]], others):
+            records = Records({role: values[name] for role, name in names.items()}, {})
+            lines = len(values[names["user"]])
+        else:
+            lines = block.count(b"\n")
+            records = _decoded(block, lines, names)
         return Batch(records.checked(block, extra == "native", skip_empty=False), lines)
 
 
+def _decoded(block: bytes, lines: int, names: dict[str, str]) -> Records:
+    keys = tuple(dict.fromkeys(names.values()))
+    decoder, getters = _decoder(keys)
+    malformed: dict[int, str] = {}
+    try:
+        objects, starts = decoder.decode_lines(block), None
+    except _UNREADABLE:
+        objects = []
+    if len(objects) != lines:
+        objects, starts, malformed = _line_by_line(decoder, block)
+    columns = {role: coded(list(map(getters[key], objects))) for role, key in names.items()}
+    return Records(columns, malformed, starts)
+
+
 @cache
-def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
-    """Other keys are skipped without building their values."""
-    fields = dict.fromkeys(names, int | float | str | bool | None)
-    return msgspec.json.Decoder(TypedDict("Rating", fields, total=False))  # type: ignore[operator]
+def _decoder(keys: tuple[str, ...]) -> tuple[msgspec.json.Decoder[Any], dict[str, Any]]:
+    """With a getter for each key. Other keys are skipped without building their values."""
+    plain: Any = int | float | str | bool | None
+    fields = [(f"key{at}", plain, msgspec.field(default=None, name=k)) for at, k in enumerate(keys)]
+    try:
+        decoder = msgspec.json.Decoder(msgspec.defstruct("Rating", fields, gc=False))
+    except ValueError:
+        # A struct is quicker than a dict, but takes no key with a quote or a backslash.
+        rating = TypedDict("rating", dict.fromkeys(keys, plain), total=False)  # type: ignore[misc]
+        return msgspec.json.Decoder(rating), {key: methodcaller("get", key) for key in keys}
+    return decoder, {key: attrgetter(f"key{at}") for at, key in enumerate(keys)}
 
 
 def _line_by_line(

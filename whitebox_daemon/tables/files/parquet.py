@@ -19,7 +19,8 @@ from whitebox_daemon.tables.settings import Columns
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Storage
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 16
+_GROUP_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _write(tables: Iterable[pa.Table], schema: pa.Schema, path: Path, codec: str
         pending: list[pa.Table] = []
         for table in tables:
             pending.append(table.cast(schema))
-            if sum(map(len, pending)) >= 4 * _BATCH_ROWS:
+            if sum(map(len, pending)) >= _GROUP_ROWS:
                 writer.write_table(pa.concat_tables(pending))
                 pending = []
         if pending:

@@ -3,18 +3,14 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from whitebox_daemon.tables.files.batches import in_order
 from whitebox_daemon.tables.files.checkpoint import Checkpoint, Counted, checksums
+from whitebox_daemon.tables.files.counting import Counting
 from whitebox_daemon.tables.files.parts import Part, look_at
 from whitebox_daemon.tables.files.recognize import STILL_SECONDS, Ready, recognize
 from whitebox_daemon.tables.files.row_cache import RowCache
 from whitebox_daemon.tables.files.text import LineTooLong, too_long
-from whitebox_daemon.tables.rejects import refuse_if_too_many
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Shape
-
-_HOPELESS_ROWS = 100_000
 
 
 class Rewritten(Exception):
@@ -69,6 +65,7 @@ class Scan:
                 counted[str(part.path)] = self._count_part(ready, before)
             elif before:
                 raise Rewritten
+        self.checkpoint.tally.settle()
 
     def is_intact(self) -> bool:
         """Whether what was counted is still there, however much has been added."""
@@ -104,38 +101,14 @@ class Scan:
         return replace(now, lines=lines)
 
     def _add_rows(self, ready: Ready, start: int, lines: int) -> int:
-        tally, path = self.checkpoint.tally, ready.part.path
+        path, unit = ready.part.path, "line" if ready.format.text else "row"
+        jobs = ready.format.jobs(start, ready.stop, None)
+        counting = Counting(self.checkpoint.tally, self.settings, self.row_cache, lines)
         try:
-            for batch in in_order(ready.format.jobs(start, ready.stop, None)):
-                checked = batch.checked
-                tally.add(checked.rows)
-                tally.rejected_rows += checked.rejected
-                if checked.first_rejected and not tally.first_rejected:
-                    line, reason = checked.first_rejected
-                    unit = "line" if ready.format.text else "row"
-                    tally.first_rejected = f"{path.name} {unit} {lines + line + 1}: {reason}"
-                lines += batch.lines
-                if self.row_cache:
-                    self.row_cache.add(checked.rows)
-                self._hold_to_limits(ready)
+            counting.add(jobs, path, f"{path.name} {unit}")
         except LineTooLong:
-            raise too_long(path, lines + 1) from None
-        return lines
-
-    def _hold_to_limits(self, ready: Ready) -> None:
-        tally, settings = self.checkpoint.tally, self.settings
-        if max(len(tally.users.degrees), len(tally.items.degrees)) > settings.max_ids:
-            raise WhiteboxError(
-                f"{ready.part.path}: more than {settings.max_ids:,} different users or items; "
-                "check `columns`, or raise `max_ids`"
-            )
-        if tally.rejected_rows > _HOPELESS_ROWS + tally.ratings:
-            refuse_if_too_many(
-                tally.ratings,
-                tally.rejected_rows,
-                tally.first_rejected,
-                settings.max_rejected_share,
-            )
+            raise too_long(path, counting.lines + 1) from None
+        return counting.lines
 
 
 def _signature(ready: Ready) -> str:

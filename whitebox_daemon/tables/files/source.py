@@ -160,9 +160,7 @@ class FileSource:
         tally, shape = scan.checkpoint.tally, scan.checkpoint.tally.shape()
 
         def taken(rows: Rows) -> Rows:
-            user_ranks = tally.users.degrees.ranks(rows.user.tags)
-            ranked = rows.tagged(user_ranks, tally.items.degrees.ranks(rows.item.tags))
-            return candidates(ranked, spec, shape)
+            return candidates(tally.ranked(rows), spec, shape)
 
         def parsed(job: Job) -> tuple[Rows, Rows]:
             rows = job().checked.rows
