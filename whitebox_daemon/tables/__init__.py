@@ -30,17 +30,18 @@ def _open(settings: TableSettings, cache_dir: Path | None, sampling: bool) -> Ta
         from whitebox_daemon.tables.files.table import FileTable
 
         return FileTable(settings, cache_dir, keep_rows=sampling and cache_dir is None)
+    if settings.kind == "sqlite":
+        from whitebox_daemon.tables.sql.sqlite import Sqlite
+        from whitebox_daemon.tables.sql.sqlite_table import SqliteTable
+
+        return SqliteTable(Sqlite(settings))
     from whitebox_daemon.tables.sql.table import SqlTable
 
     return SqlTable(_engine(settings, settings.kind))
 
 
-def _engine(settings: TableSettings, kind: Literal["sqlite", "postgres", "spark"]) -> Engine:
+def _engine(settings: TableSettings, kind: Literal["postgres", "spark"]) -> Engine:
     match kind:
-        case "sqlite":
-            from whitebox_daemon.tables.sql.sqlite import Sqlite
-
-            return Sqlite(settings)
         case "postgres":
             _require("psycopg", extra="postgres")
             from whitebox_daemon.tables.sql.postgres import Postgres

@@ -10,8 +10,10 @@ import time_machine
 
 from tests.support.ratings import opened, plain_shape, some_ratings, unplaced
 from tests.support.site import WHITEBOX
+from whitebox_daemon.tables.sql import sqlite_blocks
 from whitebox_daemon.tables.sql.sqlite import Sqlite
 from whitebox_daemon.values.errors import WhiteboxError
+from whitebox_daemon.values.table import SampleSpec
 
 ROWS = some_ratings()
 INSERT = "INSERT INTO ratings VALUES (?, ?, ?, ?)"
@@ -39,6 +41,57 @@ def test_columns_of_mixed_types(owner, path):
     same = [(7, 1001), (7, 1001.5), ("007", "ff"), ("a", 1), ("A", 1)]
     assert unplaced(shape) == plain_shape(ROWS + same, rejected=2)
     assert shape.first_rejected == "row 606: the rating is not a number"
+
+
+@pytest.mark.parametrize(
+    ("odd", "same"),
+    [
+        ((7.0, 1e16, 1), (7, 10**16)),
+        (("a,b", "c\x1fd\0", 1), ("a,b", "c\x1fd\0")),
+        ((b"7", 1, 1), ("37", 1)),
+        ((7, 1, "3,5"), (7, 1)),
+        ((7, None, 1), None),
+        ((7, 1, float("inf")), None),
+    ],
+)
+def test_one_odd_value_among_plain_ones(odd, same, owner, path, monkeypatch):
+    monkeypatch.setattr(sqlite_blocks, "_BLOCK_ROWS", 100)
+    owner.execute(INSERT, (*odd, None))
+    expected = plain_shape([*ROWS, same]) if same else plain_shape(ROWS, rejected=1)
+    assert unplaced(opened(path).scan()) == expected
+
+
+@pytest.mark.parametrize(
+    "create",
+    [
+        "TABLE other (rowid, user, item, rating)",
+        "TABLE other (rowid INTEGER PRIMARY KEY, user, item, rating)",
+        "TABLE other (rowid PRIMARY KEY, user, item, rating) WITHOUT ROWID",
+    ],
+)
+def test_every_row_is_read_once_whatever_its_key(create, owner, path, monkeypatch):
+    monkeypatch.setattr(sqlite_blocks, "_BLOCK_ROWS", 64)
+    owner.execute(f"CREATE {create}")
+    key = "(rowid - 300) << 50" if "KEY" in create else "NULL"
+    owner.execute(f"INSERT INTO other SELECT {key}, user, item, rating FROM ratings")
+    assert opened(path, table="other").scan() == plain_shape(ROWS)
+
+
+def test_a_sample_takes_one_pass_unless_the_table_has_changed(owner, path, tmp_path, monkeypatch):
+    table, passes, tuples = opened(path), [], Sqlite.tuples
+    table.scan()
+
+    def watched(self, sql):
+        passes.extend(["pass"] * ("GROUP_CONCAT" in sql))
+        return tuples(self, sql)
+
+    monkeypatch.setattr(Sqlite, "tuples", watched)
+    with table.sampler(tmp_path / "samples") as sampler:
+        assert sampler.draw(SampleSpec()).shape == plain_shape(ROWS)
+        assert len(passes) == 1
+        owner.execute("UPDATE ratings SET user = user + 1000")
+        moved = [(user + 1000, item) for user, item, *_ in ROWS]
+        assert sampler.draw(SampleSpec()).shape == plain_shape(moved)
 
 
 def test_a_table_imported_as_text_with_dates(owner, path):
@@ -69,14 +122,14 @@ def test_the_owner_can_write_in_the_middle_of_a_query(mode, owner, path, monkeyp
     write = f"import sqlite3, sys; sqlite3.connect(sys.argv[1], 0, isolation_level=None).execute({INSERT!r}, {ROWS[-1]})"  # noqa: E501
 
     def with_a_write(self, sql):
-        if "GROUP BY" in sql and not written:
-            unfinished = self._executed("SELECT * FROM ratings")
-            written.append(subprocess.run([sys.executable, "-c", write, path]).returncode)
-            unfinished.close()
+        if "OFFSET" in sql and not written:
+            with self._executed("SELECT * FROM ratings"):
+                written.append(subprocess.run([sys.executable, "-c", write, path]).returncode)
         return tuples(self, sql)
 
     monkeypatch.setattr(Sqlite, "tuples", with_a_write)
-    assert opened(path).scan() == plain_shape(ROWS)
+    # A log keeps the state in which reading began. Without one, the file is read again.
+    assert opened(path).scan() == plain_shape(ROWS[:-1] if mode == "wal" else ROWS)
     assert written == [0]
 
 
@@ -243,7 +296,7 @@ from whitebox_daemon.tables import TableSettings
 from whitebox_daemon.tables.sql.sqlite import Sqlite
 engine = Sqlite(TableSettings(path=pathlib.Path(sys.argv[1])))
 def spill():
-    engine.by_id("big", "SELECT a.rowid * 999 + b.rowid AS id FROM ratings a, ratings b")
+    engine.rows("CREATE TEMP TABLE big AS SELECT * FROM ratings a, ratings b")
     print(*(os.path.realpath(fd) for fd in pathlib.Path("/proc/self/fd").iterdir()))
 engine.connected(spill)"""
     command, environment = [sys.executable, "-c", script, path], os.environ | {"TMPDIR": "/dev/shm"}

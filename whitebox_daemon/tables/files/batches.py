@@ -9,9 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 _MAX_THREADS = 4
 
 
+def thread_count() -> int:
+    return min(len(os.sched_getaffinity(0)), _MAX_THREADS)
+
+
 def in_order[Result](jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
     """If `jobs` raises, the results of those before the fault come first."""
-    threads = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
+    threads = thread_count()
     running: deque[Future[Result]] = deque()
     waiting = iter(jobs)
     pool = ThreadPoolExecutor(threads)

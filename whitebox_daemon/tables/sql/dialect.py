@@ -17,20 +17,27 @@ class Column:
     """`text` also stands for every type that is best read through its text."""
 
 
-class Dialect(ABC):
+class Spelling(ABC):
+    """What it takes to read an engine's rows."""
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    @abstractmethod
+    def text(self, column: Column) -> str: ...
+
+
+class Dialect(Spelling):
+    """What it takes to have an engine count them."""
+
     text_type = "TEXT"
     real_type = "DOUBLE PRECISION"
-    ordered_join: str | None = None
-    """A join that keeps the order of its left side, so that a sample needs no sorting."""
     computed_once = ""
     """Ends a subquery whose columns would otherwise be computed again at each use."""
     position = "ROW_NUMBER() OVER ()"
     """Rises in the order in which rows are stored."""
     numbers_rows = True
     """Whether `position` counts from 1, without gaps."""
-
-    def quote(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.tables.sql.dialect import Column, Dialect
+from whitebox_daemon.tables.sql.dialect import Column, Dialect, Spelling
 from whitebox_daemon.values.errors import WhiteboxError
 
 if TYPE_CHECKING:
@@ -18,10 +18,10 @@ BATCH_ROWS = 1 << 17
 _MOST_HASHED_ROWS = 5_000_000
 
 
-class Engine(ABC):
+class Engine[Speech: Spelling = Dialect](ABC):
     """Its methods raise WhiteboxError, with no password and no value of a row in the text."""
 
-    dialect: Dialect
+    dialect: Speech
     name: str
 
     def __init__(self, settings: TableSettings) -> None:
@@ -68,10 +68,6 @@ class Engine(ABC):
 
         for some in self.tuples(sql):
             yield [coded(column) for column in zip(*some, strict=True)]
-
-    def by_id(self, name: str, sql: str) -> str:
-        """A relation with the answer to `sql`, in which the column `id` is quick to look up."""
-        return f"({sql})"
 
     def relation(self) -> str:
         """What follows FROM."""

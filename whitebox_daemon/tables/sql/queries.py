@@ -1,6 +1,6 @@
 """Counting and sampling, in SQL that every engine runs. Each is one statement, so one snapshot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -86,16 +86,8 @@ class Queries:
               FROM {self._source}
             ) AS checked WHERE fault IS NOT NULL LIMIT 1"""
 
-    def ranks(self, side: str) -> str:
-        rank = "CAST(ROW_NUMBER() OVER (ORDER BY degree DESC, id) - 1 AS BIGINT)"
-        return f"""SELECT id, {rank} AS {side}_rank
-            FROM ({self._degrees(side)}) AS degrees WHERE degree > 0"""
-
-    def sample(self, spec: SampleSpec, shape: Shape, ranks: Mapping[str, str]) -> str:
-        """As text: user, item, their ranks, rating, and for a native sample every column.
-
-        `ranks` gives, for each side, a relation that holds the answer to `ranks`.
-        """
+    def sample(self, spec: SampleSpec, shape: Shape) -> str:
+        """As text: user, item, their ranks, rating, and for a native sample every column."""
         dialect = self._dialect
         values = [dialect.text(self._roles["rating"]) if "rating" in self._roles else "'1'"]
         values += map(dialect.text, self._columns if spec.native else [])
@@ -103,16 +95,18 @@ class Queries:
         answer = [self._spelt(name) for name in ("user_id", "item_id", "user_rank", "item_rank")]
         answer += (f"value_{at}" for at in range(len(values)))
         ids = ", ".join(f"{self._id(side)} AS {side}_id" for side in SIDES)
-        join, place, order = dialect.ordered_join, "", ""
-        if not join:
-            join, place, order = "JOIN", f"{dialect.position} AS place,", "ORDER BY place"
+        rank = "CAST(ROW_NUMBER() OVER (ORDER BY degree DESC, id) - 1 AS BIGINT)"
         joins = " ".join(
-            f"{join} {ranks[side]} AS {side}s ON {side}s.id = {side}_id" for side in SIDES
+            f"""JOIN (
+              SELECT id, {rank} AS {side}_rank
+              FROM ({self._degrees(side)}) AS degrees WHERE degree > 0
+            ) AS {side}s ON {side}s.id = {side}_id"""
+            for side in SIDES
         )
         return f"""SELECT {", ".join(f"{sql} AS c{at}" for at, sql in enumerate(answer))} FROM (
-              SELECT {place} {ids}, {named}
+              SELECT {dialect.position} AS place, {ids}, {named}
               FROM {self._source} WHERE {self._accepted}
-            ) AS accepted {joins} WHERE {self._candidates(spec, shape)} {order}"""
+            ) AS accepted {joins} WHERE {self._candidates(spec, shape)} ORDER BY place"""
 
     def span(self) -> str:
         return f"SELECT MIN(seconds), MAX(seconds) FROM ({self._timed()}) AS timed"
@@ -129,17 +123,14 @@ class Queries:
         return f"""SELECT degree, COUNT(*) FROM ({self._degrees(side)}) AS degrees
             WHERE degree > 0 GROUP BY degree"""
 
-    def levels(self, side: str, minimums: Sequence[int]) -> str:
-        """For each id, the first of the falling `minimums` that it meets, counted from 1."""
+    def added_by_minimums(self, side: str, minimums: Sequence[int]) -> str:
+        """As `added`, for the other side, by the first of the falling `minimums` met."""
         level = _first_true([f"degree >= {least}" for least in minimums[:-1]])
-        return f"""SELECT id, {level} AS id_level
-            FROM ({self._degrees(side)}) AS degrees WHERE degree > 0"""
-
-    def added_by_levels(self, side: str, levels: str) -> str:
-        """As `added`, for the other side. `levels` is a relation with the answer to `levels`."""
         ids = ", ".join(f"{self._id(each)} AS {each}_id" for each in SIDES)
-        joined = f"""(SELECT {ids} FROM {self._source} WHERE {self._accepted}) AS accepted
-            {self._dialect.ordered_join or "JOIN"} {levels} AS levels ON levels.id = {side}_id"""
+        joined = f"""(SELECT {ids} FROM {self._source} WHERE {self._accepted}) AS accepted JOIN (
+              SELECT id, {level} AS id_level
+              FROM ({self._degrees(side)}) AS degrees WHERE degree > 0
+            ) AS levels ON levels.id = {side}_id"""
         return self._added([each for each in SIDES if each != side], "id_level", joined)
 
     def age_counts(self, last_seconds: float, step_seconds: int) -> str:

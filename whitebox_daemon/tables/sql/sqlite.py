@@ -1,21 +1,21 @@
-"""SQLite: its SQL and its errors. `sqlite_file` keeps the reading from harming the file's owner."""
+"""SQLite: connections and errors. `sqlite_file` keeps the reading from harming the file's owner."""
 
-import math
 import os
 import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import lru_cache, partial
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
 from whitebox_daemon.tables.files.parts import unreadable
 from whitebox_daemon.tables.scratch import temporary_root
 from whitebox_daemon.tables.settings import TableSettings
-from whitebox_daemon.tables.sql.dialect import Column, Dialect, literal
-from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, this_hour, timed_out
-from whitebox_daemon.tables.sql.sqlite_file import SqliteFile
+from whitebox_daemon.tables.sql.dialect import Column, Spelling, literal
+from whitebox_daemon.tables.sql.engine import Engine, this_hour, timed_out
+from whitebox_daemon.tables.sql.sqlite_file import SqliteFile, is_unlocked
 from whitebox_daemon.values.errors import WhiteboxError
 
 # Date functions read the clock when they are given 'now', or no time at all.
@@ -30,62 +30,27 @@ _QUOTE_NO_VALUE = re.compile(
 )
 
 
-class _Dialect(Dialect):
-    """Types belong to values here, not to columns, and 7, 7.0 and '7' are one id."""
-
-    ordered_join = "CROSS JOIN"
-    computed_once = "LIMIT -1 OFFSET 0"
-
+class _Spelling(Spelling):
     def quote(self, name: str) -> str:
         # A name in double quotes that matches no column would silently become a text.
         return "`" + name.replace("`", "``") + "`"
 
-    def matches(self, text: str, pattern: str) -> str:
-        return f"full_match({literal(pattern)}, {text})"
-
-    def hex(self, binary: str) -> str:
-        return f"LOWER(HEX({binary}))"
-
-    def epoch(self, time: str) -> str:
-        return f"CAST(STRFTIME('%s', {time}) AS REAL)"
-
     def text(self, column: Column) -> str:
         name = self.quote(column.name)
         return (
-            f"CASE TYPEOF({name}) WHEN 'blob' THEN {self.hex(name)} ELSE CAST({name} AS TEXT) END"
+            f"CASE TYPEOF({name}) WHEN 'blob' THEN LOWER(HEX({name})) ELSE CAST({name} AS TEXT) END"
         )
 
-    def id(self, column: Column) -> str:
-        name = self.quote(column.name)
-        text = super().id(column)
-        # Whole numbers stay or become integers, which sort faster than texts.
-        number, spelt = f"CAST({name} AS INTEGER)", f"CAST({text} AS INTEGER)"
-        return self._if_number(
-            column,
-            f"CASE WHEN {name} = {number} THEN {number} ELSE CAST({name} AS TEXT) END",
-            f"CASE WHEN CAST({spelt} AS TEXT) = {text} THEN {spelt} ELSE {text} END",
-        )
 
-    def is_id(self, column: Column) -> str:
-        return self._if_number(column, "1", super().is_id(column))
+class Sqlite(Engine[Spelling]):
+    """Any thread may run a query. They all see one state of the file."""
 
-    def is_rating(self, column: Column) -> str:
-        is_finite = f"ABS({self.quote(column.name)} + 0.0) < 1e38"
-        return self._if_number(column, is_finite, super().is_rating(column))
-
-    def time(self, column: Column) -> str:
-        return self._if_number(column, f"{self.quote(column.name)} + 0.0", super().time(column))
-
-    def _if_number(self, column: Column, then: str, otherwise: str) -> str:
-        # Every number sorts before every text; the plus sign stops a conversion to text.
-        return f"CASE WHEN +{self.quote(column.name)} < '' THEN {then} ELSE {otherwise} END"
-
-
-class Sqlite(Engine):
-    dialect = _Dialect()
+    dialect = _Spelling()
     name = "SQLite"
-    _connection: sqlite3.Connection
-    _cursors: ExitStack
+    _uri: str
+    _idle: SimpleQueue[sqlite3.Connection]
+    _connections: int
+    _deadline: float
 
     def __init__(self, settings: TableSettings) -> None:
         super().__init__(settings)
@@ -111,21 +76,23 @@ class Sqlite(Engine):
             raise WhiteboxError(f"{self._path}: give `table` or `query`; it holds {names}")
         return self.dialect.quote(likely[0])
 
-    def by_id(self, name: str, sql: str) -> str:
-        # There is no hash join, and the planner may not think an index worth building.
-        self._executed(f"CREATE TEMP TABLE whitebox_{name} AS {sql}")
-        self._executed(f"CREATE UNIQUE INDEX temp.whitebox_{name}_id ON whitebox_{name} (id)")
-        return f"temp.whitebox_{name}"
-
     def columns(self, relation: str) -> list[Column]:
-        cursor = self._executed(f"SELECT * FROM {relation} AS source LIMIT 0")
-        return [Column(name, "text") for name, *_ in cursor.description]
+        with self._executed(f"SELECT * FROM {relation} AS source LIMIT 0") as cursor:
+            return [Column(name, "text") for name, *_ in cursor.description]
 
     def tuples(self, sql: str) -> Iterator[Sequence[Sequence[Any]]]:
-        # An unfinished cursor would hold its read transaction even after the connection closed.
-        cursor = self._cursors.enter_context(closing(self._executed(sql)))
-        with self._explained():
-            yield from iter(lambda: cursor.fetchmany(BATCH_ROWS), [])
+        with self._executed(sql) as cursor:
+            rows = cursor.fetchall()
+        yield rows
+
+    def restart_clock(self) -> None:
+        """The queries of one pass over the table share a time limit."""
+        self._deadline = time.monotonic() + self.settings.timeout_seconds
+
+    def run_side_by_side(self, queries: int) -> None:
+        """Only where nobody is writing. Otherwise each connection could see another commit."""
+        while is_unlocked(self._uri) and self._connections < queries:
+            self._connect()
 
     def _may_follow_clock(self) -> bool:
         """Whether the table is a view, in a file where some view reads the clock."""
@@ -146,20 +113,24 @@ class Sqlite(Engine):
             _READS_CLOCK.search(sql) for _, sql in views
         )
 
-    def _executed(self, sql: str) -> sqlite3.Cursor:
-        deadline = time.monotonic() + self.settings.timeout_seconds
-        self._connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
-        with self._explained():
-            try:
-                return self._connection.execute(sql)
-            except sqlite3.Error:
-                self._refuse_if_invalid(sql)
-                raise
+    @contextmanager
+    def _executed(self, sql: str) -> Iterator[sqlite3.Cursor]:
+        connection = self._idle.get()
+        try:
+            # An unfinished cursor would hold its read transaction even after the connection closed.
+            with self._explained(), closing(connection.cursor()) as cursor:
+                try:
+                    yield cursor.execute(sql)
+                except sqlite3.Error:
+                    self._refuse_if_invalid(connection, sql)
+                    raise
+        finally:
+            self._idle.put(connection)
 
-    def _refuse_if_invalid(self, sql: str) -> None:
+    def _refuse_if_invalid(self, connection: sqlite3.Connection, sql: str) -> None:
         """An error in compiling a statement comes before any row is read, so it can be shown."""
         try:
-            self._connection.execute(f"EXPLAIN {sql}").close()
+            connection.execute(f"EXPLAIN {sql}").close()
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorname", None) != "SQLITE_INTERRUPT":
                 raise WhiteboxError(f"{self._path}: {error}") from None
@@ -179,32 +150,32 @@ class Sqlite(Engine):
             raise WhiteboxError(f"{self._path}: {said}") from None
 
     def _run[Result](self, work: Callable[[], Result], uri: str) -> Result:
-        with (
-            self._explained(),
-            closing(sqlite3.connect(uri, uri=True)) as self._connection,
-            ExitStack() as self._cursors,
-        ):
-            self._connection.text_factory = partial(str, errors="backslashreplace")
-            self._executed("PRAGMA threads = 2")
+        self._uri, self._idle, self._connections = uri, SimpleQueue(), 0
+        self.restart_clock()
+        try:
+            self._connect()
             # Sorts and temporary tables are as large as the table, so they belong on a disk.
-            self._executed("PRAGMA temp_store = FILE")
+            self.rows("PRAGMA temp_store = FILE")
             usual = os.environ.get("SQLITE_TMPDIR") or os.environ.get("TMPDIR") or "/var/tmp"
             with suppress(WhiteboxError):
-                self._executed(
-                    f"PRAGMA temp_store_directory = {literal(str(temporary_root(usual)))}"
-                )
-            # Older builds lack the last two.
-            self._connection.create_function("full_match", 2, _full_match, deterministic=True)
-            self._connection.create_function("ceil", 1, _or_null(math.ceil), deterministic=True)
-            octets = _or_null(lambda text: len(text.encode()))
-            self._connection.create_function("octet_length", 1, octets, deterministic=True)
+                self.rows(f"PRAGMA temp_store_directory = {literal(str(temporary_root(usual)))}")
+            self.rows("BEGIN")
             return work()
+        finally:
+            self._disconnect()
 
+    def _connect(self) -> None:
+        with self._explained():
+            connection = sqlite3.connect(
+                self._uri, uri=True, autocommit=True, check_same_thread=False
+            )
+        connection.text_factory = partial(str, errors="backslashreplace")
+        connection.set_progress_handler(lambda: time.monotonic() > self._deadline, 100_000)
+        self._idle.put(connection)
+        self._connections += 1
 
-@lru_cache(maxsize=1024)
-def _full_match(pattern: str, text: str | None) -> bool | None:
-    return None if text is None else bool(re.fullmatch(pattern, text, re.ASCII))
-
-
-def _or_null(function: Callable[[Any], int]) -> Callable[[Any], int | None]:
-    return lambda value: None if value is None else function(value)
+    def _disconnect(self) -> None:
+        """It waits for running queries. Any that start later find a closed connection."""
+        for connection in [self._idle.get() for _ in range(self._connections)]:
+            connection.close()
+            self._idle.put(connection)

@@ -32,6 +32,7 @@ _RETRY_SECONDS = 0.001
 _SHARED_START, _SHARED_LENGTH = 2**30 + 2, 510
 _HEADER_BYTES = {"": 100, JOURNAL: 28, LOG: 32, LOG_INDEX: 48}
 _USES_LOG_AT, _USES_LOG = 18, b"\x02"
+_UNLOCKED = "?immutable=1"
 
 # Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's too. So
 # threads take turns at each file.
@@ -185,7 +186,12 @@ def _uri(path: Path) -> str:
 
 
 def _unlocked(path: Path) -> str:
-    return f"{_uri(path)}?immutable=1"
+    return f"{_uri(path)}{_UNLOCKED}"
+
+
+def is_unlocked(uri: str) -> bool:
+    """Whether a reader of this URI may open several connections, and see one state in all."""
+    return uri.endswith(_UNLOCKED)
 
 
 def _recovered(copy: Path) -> str:

@@ -38,8 +38,7 @@ def _by_minimum(engine: Engine, queries: Queries, side: Side) -> tuple[Subset, .
     if not (degrees := _histogram(engine, queries.degree_counts(own))):
         return ()
     minimums = minimum_counts(degrees)
-    levels = engine.by_id(own, queries.levels(own, minimums))
-    rows = engine.rows(queries.added_by_levels(own, levels))
+    rows = engine.rows(queries.added_by_minimums(own, minimums))
     return by_minimum(side, degrees, added_by_side(rows, len(minimums))[other])
 
 
