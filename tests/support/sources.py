@@ -27,7 +27,7 @@ def _csv(names, rows, **dialect):
     return text.getvalue()
 
 
-def _arrow(names, rows):
+def arrow_table(names, rows):
     columns = [[str(v) if isinstance(v, UUID) else v for v in c] for c in zip(*rows, strict=True)]
     return pa.table(columns or [pa.array([], pa.int64())] * len(names), names=names)
 
@@ -63,7 +63,7 @@ def json_lines(folder, names, rows):
 
 
 def parquet_file(folder, names, rows):
-    pq.write_table(_arrow(names, rows), folder / "r.parquet", row_group_size=250)
+    pq.write_table(arrow_table(names, rows), folder / "r.parquet", row_group_size=250)
     return TableSettings(path=folder / "r.parquet")
 
 
@@ -75,7 +75,7 @@ def csv_glob(folder, names, rows):
 
 
 def parquet_folder(folder, names, rows):
-    table, half = _arrow(names, rows), len(rows) // 2
+    table, half = arrow_table(names, rows), len(rows) // 2
     saved(folder / "parts/_SUCCESS", "")
     pq.write_table(table.slice(0, half), folder / "parts/part-0.snappy.parquet")
     pq.write_table(table.slice(half), folder / "parts/part-1.snappy.parquet")

@@ -9,11 +9,12 @@ from collections import Counter
 from dataclasses import astuple, replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from uuid import UUID
 
 import pytest
 
-from tests.support import sources
+from tests.support import lakes, sources
 from tests.support.databases import QUICK_JAVA, require, spark_cluster
 from tests.support.monitoring import program
 from tests.support.ratings import lines, plain_shape, sample_rows, saved, some_ratings, unplaced
@@ -131,7 +132,8 @@ def native_samples(store, folder):
         with open_table(TableSettings(path=sample.path)) as again, again.sampler(folder) as every:
             assert replace(again.scan(), storage=None) == sample.shape
             assert list(again.reading().columns.values()) == NAMES
-            assert table.exported or again.reading().form in table.reading().form
+            form = table.reading().form.replace("Hudi table", "Parquet")
+            assert table.exported or again.reading().form in form
             rows = sample_rows(every.draw(SampleSpec()).path)[1]
     assert is_in_order(pairs(rows), pairs(ROWS))
     assert 1 <= sum(int(row[0]) > 30 for row in rows) <= 2
@@ -156,6 +158,19 @@ CHECKS = [
 @pytest.mark.parametrize("store", sources.IN_FILES)
 def test_files_and_sqlite(store, check, tmp_path):
     check(partial(store, tmp_path), tmp_path)
+
+
+# Hudi's columns have Avro's names, which never need quoting.
+@pytest.mark.parametrize(
+    ("lake", "check"),
+    [
+        each
+        for each in product(lakes.LAKES, CHECKS)
+        if each != (lakes.Hudi, names_that_need_quoting)
+    ],
+)
+def test_lakes(lake, check, tmp_path):
+    check(partial(lakes.stored, lake, tmp_path), tmp_path)
 
 
 @pytest.mark.parametrize("check", CHECKS)

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from whitebox_daemon.tables.lake.folders import lake_at
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.table import Table
 from whitebox_daemon.values.errors import WhiteboxError
@@ -26,6 +27,13 @@ def open_table(
 
 
 def _open(settings: TableSettings, cache_dir: Path | None, sampling: bool) -> Table:
+    if settings.kind == "files" and (lake := lake_at(settings.path)):
+        _require(
+            lake.format.library, lake.format.key, f"{lake.folder}, in {lake.format.name} format,"
+        )
+        from whitebox_daemon.tables.lake.table import LakeTable
+
+        return LakeTable(lake, settings, keep_rows=sampling and cache_dir is None)
     if settings.kind == "files":
         from whitebox_daemon.tables.files.table import FileTable
 
@@ -54,6 +62,6 @@ def _engine(settings: TableSettings, kind: Literal["postgres", "spark"]) -> Engi
             return Spark(settings)
 
 
-def _require(library: str, extra: str) -> None:
+def _require(library: str, extra: str, table: str = "this table") -> None:
     if not find_spec(library):
-        raise WhiteboxError(f"this table needs: pip install 'whitebox-daemon[{extra}]'")
+        raise WhiteboxError(f"{table} needs: pip install 'whitebox-daemon[{extra}]'")

@@ -5,6 +5,7 @@ from os.path import samestat
 from pathlib import Path
 
 from whitebox_daemon.tables.files.search import Search
+from whitebox_daemon.tables.lake.folders import lake_at
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.sqlite_file import COMPANIONS, companion
 from whitebox_daemon.values.errors import WhiteboxError
@@ -16,6 +17,8 @@ def is_in_table(settings: TableSettings, file: Path) -> bool:
         return False
     if settings.kind == "sqlite":
         return any(is_same_file(file, companion(table, ending)) for ending in ("", *COMPANIONS))
+    if _is_in_lake(table, file):
+        return True
     search = Search(table)
     with suppress(OSError, WhiteboxError):
         status = file.stat()
@@ -27,7 +30,15 @@ def is_in_table(settings: TableSettings, file: Path) -> bool:
 def folder_is_in_table(settings: TableSettings, folder: Path) -> bool:
     """Whether what is kept in the folder, which need not exist, would be counted as ratings."""
     table = settings.local_path
-    return bool(table and settings.kind != "sqlite" and Search(table).would_take_from(folder))
+    if table is None or settings.kind == "sqlite":
+        return False
+    return _is_in_lake(table, folder) or Search(table).would_take_from(folder)
+
+
+def _is_in_lake(table: Path, path: Path) -> bool:
+    """All of its folder is the table's: the log too, and whatever its clean-up would delete."""
+    lake = lake_at(table)
+    return lake is not None and path.resolve().is_relative_to(lake.folder.resolve())
 
 
 def is_same_file(one: Path, other: Path) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whitebox_daemon.tables.files.search import Search
-from whitebox_daemon.tables.lake.folders import refuse_files_of_lakes
+from whitebox_daemon.tables.lake.folders import lake_at, refuse_files_of_lakes
 from whitebox_daemon.values.errors import WhiteboxError
 
 
@@ -20,9 +20,11 @@ class Part:
 
 
 def list_parts(path: Path) -> list[Part]:
+    """A lake table's own path gives its files, current or not. Any other way to them is refused."""
     try:
         parts = [_part(file, status) for file, status in Search(path).files()]
-        refuse_files_of_lakes(part.path for part in parts)
+        if not lake_at(path):
+            refuse_files_of_lakes(part.path for part in parts)
     except OSError as error:
         raise unreadable(Path(error.filename or path), error) from None
     if not parts:

@@ -22,6 +22,9 @@ class Format:
     """The folder in the table that holds its log."""
     marker: str
     """A glob for files in that folder. Only a table of this format has any."""
+    commits: str
+    """The pattern of the names that a finished commit leaves there."""
+    library: str
 
     @property
     def key(self) -> str:
@@ -29,11 +32,55 @@ class Format:
         return self.name.lower()
 
 
-DELTA = Format("Delta", "_delta_log", "[0-9]*")
-HUDI = Format("Hudi", ".hoodie", "hoodie.properties*")
-ICEBERG = Format("Iceberg", "metadata", "[0-9v]*.metadata.json*")
+DELTA = Format("Delta", "_delta_log", "[0-9]*", r"\d+\..*(json|parquet)", "deltalake")
+HUDI = Format("Hudi", ".hoodie", "hoodie.properties*", r"[\d_]+\.\w*commit", "hudi")
+ICEBERG = Format(
+    "Iceberg",
+    "metadata",
+    "[0-9v]*.metadata.json*",
+    r"v?(\d+).*\.metadata\.json(\.gz)?",
+    "pyiceberg",
+)
 FORMATS = (DELTA, HUDI, ICEBERG)
 """A table may publish copies of its log in the other formats, and those lag. The first is read."""
+
+
+@dataclass(frozen=True)
+class Lake:
+    folder: Path
+    format: Format
+    named_commit: str | None = None
+    """Iceberg's tools take a table by its current metadata file, so a user may give that."""
+
+    def commits(self) -> list[Path]:
+        """In the order of their numbers. Raises OSError."""
+        log, pattern = self.folder / self.format.log, re.compile(self.format.commits)
+        # Hudi 1.0 moved its commits to a folder of their own.
+        folder = log / "timeline" if (log / "timeline").is_dir() else log
+        names = filter(pattern.fullmatch, os.listdir(folder))  # noqa: PTH208
+        return [
+            folder / name
+            for name in sorted(names, key=lambda name: (len(name.partition(".")[0]), name))
+        ]
+
+    def signs_of_change(self) -> object:
+        """A commit is never edited, but a table may be made anew with the same names."""
+        try:
+            commits = self.commits()
+            last = [(each.st_size, each.st_ctime_ns) for each in map(Path.stat, commits[-1:])]
+        except OSError as error:
+            log = self.folder / self.format.log
+            raise WhiteboxError(f"{log}: can't be read: {error.strerror}") from None
+        return self.folder.resolve(), [each.name for each in commits], last
+
+
+def lake_at(path: Path | None) -> Lake | None:
+    """The table that this path names as a whole."""
+    if path is None:
+        return None
+    if path.parent.name == ICEBERG.log and re.fullmatch(ICEBERG.commits, path.name):
+        return Lake(path.parent.parent, ICEBERG, path.name) if path.is_file() else None
+    return Lake(path, found) if (found := format_of(path)) else None
 
 
 def format_of(folder: Path) -> Format | None:
@@ -65,5 +112,5 @@ def refuse_files_of_lakes(files: Iterable[Path]) -> None:
 def read_as_files(folder: str, found: Format) -> WhiteboxError:
     return WhiteboxError(
         f"these files belong to the {found.name} table {folder}, and may hold replaced or deleted "
-        "rows; read it by its name, with `spark` and `table`"
+        "rows; give that folder itself as the table"
     )

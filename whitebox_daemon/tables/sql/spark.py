@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from whitebox_daemon.tables.files.parts import list_parts
+from whitebox_daemon.tables.lake.folders import lake_at
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.tables.sql.dialect import Column, Dialect, Kind
 from whitebox_daemon.tables.sql.engine import BATCH_ROWS, Engine, timed_out
@@ -124,6 +125,8 @@ class Spark(Engine):
         if path := settings.spark_local_path:
             location = str(path.absolute())
             list_parts(path)
+            if lake := lake_at(path):
+                return spark.read.load(location, lake.format.key)
             if form != "orc":
                 from whitebox_daemon.tables.sql.spark_files import spark_format
 
