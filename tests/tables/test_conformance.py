@@ -132,8 +132,7 @@ def native_samples(store, folder):
         with open_table(TableSettings(path=sample.path)) as again, again.sampler(folder) as every:
             assert replace(again.scan(), storage=None) == sample.shape
             assert list(again.reading().columns.values()) == NAMES
-            form = table.reading().form.replace("Hudi table", "Parquet")
-            assert table.exported or again.reading().form in form
+            assert table.exported or again.reading().form in table.reading().form
             rows = sample_rows(every.draw(SampleSpec()).path)[1]
     assert is_in_order(pairs(rows), pairs(ROWS))
     assert 1 <= sum(int(row[0]) > 30 for row in rows) <= 2

@@ -22,7 +22,7 @@ def open_table(
     and unless `sampling` is off, the scan holds on to rows so that samples need no second pass.
     """
     table = _open(settings, cache_dir, sampling)
-    table.local_path = settings.local_path
+    table.local_path = table.local_path or settings.local_path
     return table
 
 

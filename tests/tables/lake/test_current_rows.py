@@ -86,7 +86,9 @@ def test_a_damaged_file_is_an_error(kind, tmp_path):
 def test_a_missing_file_is_an_error(kind, tmp_path):
     [file] = kind(tmp_path, TABLE).folder.rglob("*.parquet")
     file.unlink()
-    with pytest.raises(WhiteboxError, match=r"log names is missing|misses files that commits wrote"):
+    with pytest.raises(
+        WhiteboxError, match=r"log names is missing|misses files that commits wrote"
+    ):
         opened(tmp_path).scan()
 
 

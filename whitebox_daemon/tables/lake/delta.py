@@ -20,6 +20,7 @@ class Delta:
     def __init__(self, lake: Lake) -> None:
         self._table = DeltaTable(lake.folder.resolve())
         self.schema = pa.schema(self._table.schema().to_arrow())
+        self.own_names = self.schema.names
         self.file_sizes = pa.table(self._table.get_add_actions())["size_bytes"].to_pylist()
 
     def batches(self, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from hudi import HudiFileSlice, HudiReadOptions, HudiTable
 
-from whitebox_daemon.tables.lake.folders import Lake
+from whitebox_daemon.tables.lake.folders import HUDI, Lake
 from whitebox_daemon.tables.lake.version import BATCH_ROWS, beyond_library
 
 _ORDERING = ("hoodie.table.ordering.fields", "hoodie.table.precombine.field")
+_ADDS_COLUMNS = "hoodie.populate.meta.fields"
+_SAMPLE_INSTANT = "20200101000000000"
+_SAMPLE_PROPERTIES = """\
+hoodie.table.name=ratings
+hoodie.table.type=COPY_ON_WRITE
+hoodie.table.version=6
+hoodie.timeline.layout.version=1
+hoodie.table.keygenerator.class=org.apache.hudi.keygen.NonpartitionedKeyGenerator
+"""
 
 
 class Hudi:
@@ -24,8 +34,9 @@ class Hudi:
         if _misses_writes(table, slices):
             cause = "it misses files that commits wrote, as it may while a compaction is pending"
             raise beyond_library(lake, cause)
-        own = (field for field in table.get_schema() if not field.name.startswith("_hoodie_"))
-        self.schema = pa.schema(own)
+        self._has_added = table.hudi_options().get(_ADDS_COLUMNS, "true").lower() == "true"
+        self.schema = table.get_schema_with_meta_fields() if self._has_added else table.get_schema()
+        self.own_names = [name for name in self.schema.names if not name.startswith("_hoodie_")]
         self.file_sizes = [each.total_size_bytes() for each in slices]
 
     def batches(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
@@ -33,8 +44,19 @@ class Hudi:
         yield from self._table.read_stream(options)
 
     def write_sample(self, rows: pa.Table, folder: Path) -> None:
-        """Without a log, since the library only reads."""
-        pq.write_table(rows, folder / "ratings.parquet")
+        """The library only reads, so this lays out the simplest table: one copy-on-write commit."""
+        name, log = f"sample-0_0-0-0_{_SAMPLE_INSTANT}.parquet", folder / HUDI.log
+        pq.write_table(rows, folder / name)
+        writes, extra = {"": [{"fileId": "sample-0", "path": name}]}, {}
+        # Without one, a reader takes the file's schema.
+        with suppress(Exception):
+            extra["schema"] = self._table.get_schema_in_avro_str()
+        commit = {"partitionToWriteStats": writes, "extraMetadata": extra}
+        log.mkdir()
+        (log / f"{_SAMPLE_INSTANT}.commit").write_text(json.dumps(commit))
+        (log / "hoodie.properties").write_text(
+            f"{_SAMPLE_PROPERTIES}{_ADDS_COLUMNS}={str(self._has_added).lower()}\n"
+        )
 
 
 def _why_misread(table: HudiTable, lake: Lake) -> str | None:

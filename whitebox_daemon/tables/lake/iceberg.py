@@ -40,11 +40,14 @@ class _InFolder(PyArrowFileIO):
 
 class Iceberg:
     def __init__(self, lake: Lake) -> None:
-        self._metadata = _current(lake)
+        current = _current(lake)
+        self._name, self._metadata = current.name, _read(current)
+        self._hint = re.sub(r"^v(\d+)\.metadata\.json$", r"\1", current.name)
         self._files = _InFolder(lake, self._metadata.location)
         # The plan has the newest files first.
         self._tasks = list(DataScan(self._metadata, self._files).plan_files())[::-1]
         self.schema = self._metadata.schema().as_arrow()
+        self.own_names = self.schema.names
         self.file_sizes = [task.file.file_size_in_bytes for task in self._tasks]
 
     def batches(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
@@ -68,11 +71,16 @@ class Iceberg:
             if len(rows):
                 # Writing numbers the columns afresh.
                 table.append(rows.cast(table.schema().as_arrow()))
-        hint = folder / ICEBERG.log / "version-hint.text"
-        hint.write_text(Path(table.metadata_location).name)
+        # In the table's place, a sample is asked for by the name that the job's catalog has.
+        written = Path(table.metadata_location).read_bytes()
+        for file in folder.glob(f"{ICEBERG.log}/*.json"):
+            file.unlink()
+        packed = gzip.compress(written) if ".gz" in self._name else written
+        (folder / ICEBERG.log / self._name).write_bytes(packed)
+        (folder / ICEBERG.log / "version-hint.text").write_text(self._hint)
 
 
-def _current(lake: Lake) -> TableMetadata:
+def _current(lake: Lake) -> Path:
     files = lake.commits()
     numbers = {file: int(re.findall(r"\d+", file.name)[0]) for file in files}
     latest = max(files, key=lambda file: (file.stat().st_mtime_ns, numbers[file]))
@@ -95,7 +103,7 @@ def _current(lake: Lake) -> TableMetadata:
             f"{lake.folder}: two writers made version {highest}, and only the catalog knows which "
             "counts; wait for the next commit, or give the current metadata file as the table"
         )
-    return _read(newest[0])
+    return newest[0]
 
 
 def _origin(file: Path) -> tuple[int, object]:

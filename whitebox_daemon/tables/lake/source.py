@@ -109,7 +109,7 @@ class _Scan:
         self.signs = lake.signs_of_change()
         with explained(lake):
             self.version = _newest_version(lake)
-        names = self.version.schema.names
+        names = self.version.own_names
         first = next(self._batches(names), None)
         columns = map(_examples, first.slice(0, _EXAMPLE_ROWS).columns) if first else ()
         try:
@@ -141,7 +141,7 @@ class _Scan:
             return shape
         storage = Storage(
             "parquet",
-            len(self.chosen.names),
+            len(self.version.schema),
             named_labels(self.chosen),
             row_bytes=sum(sizes) / (shape.ratings + shape.rejected_rows),
         )

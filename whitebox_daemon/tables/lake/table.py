@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class LakeTable(Table):
     def __init__(self, lake: Lake, settings: TableSettings, keep_rows: bool) -> None:
-        self._lake = lake
+        self._lake, self.local_path = lake, lake.folder
         self._settings = settings
         self._keep_rows = keep_rows
 

@@ -28,6 +28,8 @@ class Version(Protocol):
     """A table as of one commit, whatever is committed later."""
 
     schema: pa.Schema
+    own_names: list[str]
+    """Of its columns, less those that the format adds."""
     file_sizes: list[int]
 
     def batches(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
