@@ -14,6 +14,10 @@ tables:
     poll: 1m                      # how often to look for a change
     # Only if `whitebox profile ratings.csv` reads it wrongly. A column is a name or a position.
     #columns: {user: userId, item: movieId, rating: 3, timestamp: none}
+    #layout: pivot                # or lists, blocks, or ratings for one rating a row
+    #rows: users                  # what a pivot table's rows stand for; or items
+    #unrated: 99                  # what a pivot table has for "not rated"
+    #sheet: Ratings               # of a workbook
     #separator: ";"
     #header: true
     #encoding: cp1252

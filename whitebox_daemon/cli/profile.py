@@ -8,7 +8,7 @@ from whitebox_daemon.cli.common_options import (
     add_json,
 )
 from whitebox_daemon.cli.output_files import check_cache
-from whitebox_daemon.cli.table_options import add_table_arguments, table_settings
+from whitebox_daemon.cli.table_options import add_table_arguments, columns_text, table_settings
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.table import Reading
 from whitebox_daemon.values.document import shape_json
@@ -41,9 +41,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _text(shape: Shape, reading: Reading) -> str:
-    columns = [f"{role}: {name!r}" for role, name in reading.columns.items() if name is not None]
-    if columns and reading.columns["rating"] is None:
-        columns.append("no rating (implicit feedback)")
     first = f" (first: {shape.first_rejected})" if shape.first_rejected else ""
     lines = {
         "Users": f"{shape.users:,}",
@@ -54,6 +51,6 @@ def _text(shape: Shape, reading: Reading) -> str:
         f"{shape.item_degree_squares:,.0f} over items",
         "Rejected rows": f"{shape.rejected_rows:,}{first}",
         "Read as": reading.form,
-        "Columns": ", ".join(columns) or "none",
+        "Columns": columns_text(reading),
     }
     return "\n".join(f"{label:<17}{value}" for label, value in lines.items())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from whitebox_daemon.cli.setting_options import add_settings, given_settings
 from whitebox_daemon.tables.settings import Columns, TableSettings
+from whitebox_daemon.tables.table import Reading
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
 
@@ -43,6 +44,13 @@ def table_settings(arguments: argparse.Namespace) -> TableSettings:
 def table_name(arguments: argparse.Namespace) -> str:
     """What to call it in a report: no folder, and no part of an address but its end."""
     return str(arguments.table or Path(arguments.location).name.partition("?")[0])
+
+
+def columns_text(reading: Reading) -> str:
+    columns = [f"{role}: {name!r}" for role, name in reading.columns.items() if name is not None]
+    if columns and reading.columns["rating"] is None:
+        columns.append("no rating (implicit feedback)")
+    return ", ".join(columns) or "none"
 
 
 def _columns(text: str | None) -> Columns:

@@ -7,6 +7,8 @@ from whitebox_daemon.cli import FAULT_EXIT_CODE
 from whitebox_daemon.cli.common_options import (
     add_config,
 )
+from whitebox_daemon.cli.table_options import columns_text
+from whitebox_daemon.tables.table import Reading
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     from whitebox_daemon.daemon.validation import problems
 
     sound = True
-    for problem in problems(config):
+    for problem in problems(config, _show):
         sound = False
         print(f"whitebox: {problem}", file=sys.stderr)
     if not sound:
@@ -31,3 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"workloads: {len(config.workloads)}, notifiers: {len(config.notifiers)})"
     )
     return 0
+
+
+def _show(table: str, reading: Reading) -> None:
+    print(f"tables.{table}: read as {reading.form}; columns: {columns_text(reading)}")

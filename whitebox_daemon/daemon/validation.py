@@ -13,19 +13,20 @@ from whitebox_daemon.history.reader import reading
 from whitebox_daemon.methods import method_of
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.tables.table import Reading
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.web.listener import tls_context
 
 Check = Callable[[], object]
 
 
-def problems(config: Config) -> Iterator[str]:
-    """One line for each problem, with its config key."""
+def problems(config: Config, on_reading: Callable[[str, Reading], object]) -> Iterator[str]:
+    """One line for each problem, with its config key. `on_reading` hears how each table is read."""
     withhold(config.secret_variables)
     # systemd gives credentials only to the unit, so from a shell, skip the checks that need one.
     in_unit = "CREDENTIALS_DIRECTORY" in os.environ
     lacking = [key for key, secret in config.secrets.items() if secret.credential and not in_unit]
-    for key, check in _checks(config):
+    for key, check in _checks(config, on_reading):
         # A table or notifier whose secret is missing would report the same problem again.
         if any(f"{missing}.".startswith(f"{key}.") for missing in lacking):
             continue
@@ -36,13 +37,16 @@ def problems(config: Config) -> Iterator[str]:
             yield f"{config.path}: {key}: {str(error).removeprefix(f'{key}: ')}"
 
 
-def _checks(config: Config) -> Iterator[tuple[str, Check]]:
+def _checks(
+    config: Config, on_reading: Callable[[str, Reading], object]
+) -> Iterator[tuple[str, Check]]:
     yield "state_dir", partial(refuse_state_in_tables, config)
     yield "state_dir", partial(_state_dir, config.state_dir)
     for key, secret in config.secrets.items():
         yield key, secret.reveal
     for name, table in config.tables.items():
-        yield f"tables.{name}" + (".path" if table.path else ""), partial(_table, table)
+        key = f"tables.{name}" + (".path" if table.path else "")
+        yield key, partial(_table, table, partial(on_reading, name))
     yield from _workload_checks(config)
     for index, notifier in enumerate(config.notifiers):
         yield f"notifiers[{index}]", notifier.check
@@ -77,6 +81,6 @@ def _state_dir(state_dir: Path) -> None:
         pass
 
 
-def _table(settings: TableSettings) -> None:
+def _table(settings: TableSettings, on_reading: Callable[[Reading], object]) -> None:
     with open_table(settings, sampling=False) as table:
-        table.reading()
+        on_reading(table.reading())

@@ -155,6 +155,11 @@ def choose_columns(
     for role, at in (("user", user), ("item", item)):
         if getattr(wanted, role) is None and mostly(is_date, rows, at):
             raise _times_as_ids(at)
+        if getattr(wanted, role) is None and mostly(_is_list, rows, at):
+            raise WhiteboxError(
+                f"column {at + 1} seems to hold lists, not ids; "
+                f"keep only each user and a plain list of their items, or {NAME_THE_IDS}"
+            )
     if missing and (not is_rated or len(names) > _WIDE):
         cells = spare[len(missing) - 1 :]
         _refuse_a_pivot(rows, item if user in cells else user, cells, named)
@@ -185,6 +190,10 @@ def _ids_first(rows: Sequence[Row], spare: list[int], needed: int) -> list[int]:
     if len(times) == 1 and has_other_id and not any(mostly(is_time, rows, at) for at in later[:2]):
         raise _times_as_ids(times[0])
     return spare
+
+
+def _is_list(text: str) -> bool:
+    return text[0] + text[-1] == "[]" and "," in text
 
 
 def _times_as_ids(position: int) -> WhiteboxError:

@@ -18,9 +18,11 @@ _SINGLE_SHARE = 0.98
 def refuse_if_too_many(ratings: int, rejected: int, first: str | None, share: float) -> None:
     few = min(_FEW_ROWS, ratings / 2) if share else 0
     if rejected > max(few, share * (ratings + rejected)):
+        # No choice of columns mends rows of other lengths.
+        setting = "`separator` or `layout`" if " field" in (first or "") else "`columns`"
         raise WhiteboxError(
             f"{rejected:,} of {ratings + rejected:,} rows read are not ratings, the first being "
-            f"{first}; mend them, set `columns`, or raise `max_rejected_share` above {share:g}"
+            f"{first}; mend them, set {setting}, or raise `max_rejected_share` above {share:g}"
         )
 
 

@@ -12,11 +12,13 @@ from whitebox_daemon.values.secret import Secret
 from whitebox_daemon.values.setting import Option, Rule
 
 Kind = Literal["files", "sqlite", "postgres", "spark"]
+Side = Literal["users", "items"]
 
 NO_COLUMN = "none"
 SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 _SCHEMES: dict[str, Kind] = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres"}
 _SEPARATOR = re.compile(r'[^"\r\n]{1,8}')
+_UNRATED = re.compile(rf"-?\d+(\.\d+)?|{NO_COLUMN}", re.ASCII)
 _PASSWORD_IN_URL = re.compile(r"([\w+]+://[^/@:]*):([^/]+)(@[^@]*)")
 _SECRET_IN_URL = re.compile(r"://[^/@:]*:.*@|[?&;](?:password|sslpassword|token)=", re.IGNORECASE)
 
@@ -29,6 +31,9 @@ class Columns:
     item: str | int | None = None
     rating: str | int | None = None
     timestamp: str | int | None = None
+
+    def lack(self, role: str) -> bool:
+        return str(getattr(self, role) or "").lower() == NO_COLUMN
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,19 @@ class TableSettings:
     columns: Columns = field(default_factory=Columns)
     poll_seconds: float = 60.0
 
+    layout: Annotated[
+        Literal["ratings", "pivot", "lists", "blocks"] | None,
+        Option("how text or a sheet is laid out; `ratings` is one rating a row"),
+    ] = None
+    rows: Annotated[
+        Side | None, Option("what the rows of a pivot table or matrix, lists or blocks stand for")
+    ] = None
+    unrated: Annotated[
+        str | None,
+        Option("the number that a pivot table has for not rated, or none", "NUMBER"),
+        Rule(_UNRATED.fullmatch, "must be a number such as 0 or 99, or none"),
+    ] = None
+    sheet: Annotated[str | None, Option("a workbook's sheet, by name or position", "NAME")] = None
     separator: Annotated[
         str | None,
         Option("the text between fields; write `tab` for a tab"),

@@ -12,16 +12,29 @@ _NARROWER_FACTOR = 2
 _SPARE_BYTES = 4
 
 Choice = Literal["even", "random", "busiest"]
+Detail = str | int | bool | tuple[int | None, ...] | None
+StorageKind = Literal[
+    "delimited",
+    "jsonlines",
+    "parquet",
+    "sheet",
+    "pivot",
+    "lists",
+    "blocks",
+    "matrix_market",
+    "npz",
+    "json",
+]
 
 
 @dataclass(frozen=True)
 class Storage:
     """How a table's files hold its rows, which decides what loading them costs."""
 
-    kind: Literal["delimited", "jsonlines", "parquet"]
+    kind: StorageKind
     columns: int
     labels: tuple[int | str, int | str, int | str | None]
-    """Of the user, item and rating: positions in delimited text, and otherwise names."""
+    """Of the user, item and rating: names in JSON and Parquet, and otherwise positions."""
     separator: str = ","
     skip_lines: int = 0
     encoding: str = "utf-8"
@@ -30,6 +43,8 @@ class Storage:
     """As stored, and so compressed where the files are."""
     part_share: float = 1.0
     """The largest file's share of the table's bytes."""
+    details: tuple[tuple[str, Detail], ...] = ()
+    """What else the layout's loader in a trial needs to know, by name."""
 
     @property
     def form(self) -> object:
@@ -48,11 +63,13 @@ class Storage:
         return self.form == other.form and as_wide
 
     def is_no_lighter_than(self, other: Storage) -> bool:
-        """No format is cheaper to load than plain delimited text with as many columns."""
+        """Only a stored matrix loads more cheaply than plain delimited text of as many columns."""
         if self.form == other.form:
             return self.row_bytes + _SPARE_BYTES >= other.row_bytes
         is_plain = other.kind == "delimited" and len(other.separator) == 1 and not other.packing
-        return is_plain and self.columns >= other.columns
+        return (
+            is_plain and self.kind not in ("npz", "matrix_market") and self.columns >= other.columns
+        )
 
 
 @dataclass(frozen=True)

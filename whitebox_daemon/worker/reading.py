@@ -2,6 +2,7 @@
 
 Delimited text is read with `read_csv(usecols=...)`, JSON Lines with `read_json(lines=True)` and
 Parquet with `read_parquet(columns=...)`. The parts of a text table are read singly, then joined.
+Other layouts have their loaders in `layouts.py`.
 
 These measures let the forecast carry the peak to the whole table:
 - `read_growing`: the part of the peak that every further row adds to.
@@ -12,6 +13,7 @@ These measures let the forecast carry the peak to the whole table:
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import math
 import re
@@ -20,6 +22,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
+from .layouts import LOADERS
 from .meter import Meter, Span, anonymous_bytes, now, peak_bytes, reset_peak, resident_bytes, since
 
 _CHUNK_FIELDS = 2**20
@@ -60,6 +63,8 @@ class _Reader(ABC):
     """How many rows of a file the parser holds at once."""
     types_by_chunk = False
     """Each chunk's ids are numbers or text by themselves."""
+    weight = 1.0
+    """How much more a rating costs to read in the table than in the sample."""
 
     def __init__(self, job: Any) -> None:
         self.job, self.storage = job, job.storage
@@ -213,10 +218,46 @@ class _Parquet(_Reader):
         return kept, kept
 
 
+class _Layout(_Reader):
+    def __init__(self, job: Any) -> None:
+        super().__init__(job)
+        self.joins = False
+        self._files = sorted(each for each in Path(job.path).rglob("*") if each.is_file())
+        if self.storage.kind == "pivot":
+            self.weight = _cells_a_rating(job.table) / _cells_a_rating(job.shape)
+        # Importing a parser doesn't follow the rows.
+        if self.storage.packing == "workbook":
+            importlib.import_module("openpyxl")
+        elif self.storage.kind in ("matrix_market", "npz"):
+            importlib.import_module("scipy.io")
+
+    def read(self) -> Any:
+        import pandas as pd
+
+        load = LOADERS[self.storage.kind]
+        frames = [load(path, self.storage) for path in self._files or [self.path]]
+        return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+    def buffer_bytes(self, temporary_bytes: float) -> float:
+        return 0.0
+
+    def other_columns_bytes(self) -> tuple[float, float]:
+        """A script may keep the pivot table, or the decoded JSON, beside the ratings."""
+        if self.storage.kind == "pivot":
+            return 0.0, _NUMBER_BYTES * _cells_a_rating(self.job.table)
+        is_json = self.storage.kind == "json"
+        return 0.0, is_json * (_STRING_BYTES + _NUMBER_BYTES) * self.storage.columns
+
+
+def _cells_a_rating(shape: Any) -> float:
+    return float(shape.users * shape.items / shape.ratings)
+
+
 _READERS: dict[str, Callable[[Any], _Reader]] = {
     "delimited": _Delimited,
     "jsonlines": _JsonLines,
     "parquet": _Parquet,
+    **dict.fromkeys(LOADERS, _Layout),
 }
 
 
@@ -272,7 +313,7 @@ def read_sample(job: Any, meter: Meter) -> Read:
     source = reader.read()
     _mix_ids(source, reader)
     frame = _three_columns(source, reader.labels)
-    span = since(start)
+    span = Span(*(reader.weight * seconds for seconds in since(start)))
     if len(frame) != ratings or frame.iloc[:, 2].hasnans:
         raise ValueError("pandas reads other rows from the sample than the table has")
     left = anonymous_bytes() - before
@@ -280,6 +321,9 @@ def read_sample(job: Any, meter: Meter) -> Read:
     frame_bytes = _frame_bytes(source)
     buffer = reader.buffer_bytes(max(0.0, most - frame_bytes))
     growing = max(most - buffer, frame_bytes * (2 if reader.joins else 1))
+    if reader.weight != 1 and (growth := job.table.ratings / ratings) > 1:
+        # The forecast adds this once for every further sample's worth of ratings.
+        growing *= max(reader.weight * growth - 1, 0) / (growth - 1)
     meter.record("read_growing", ratings, kept_bytes=growing)
     meter.record("read_buffer", reader.chunk_rows, kept_bytes=buffer)
     peak, kept = reader.other_columns_bytes()

@@ -208,7 +208,7 @@ def test_a_folder_of_different_tables_is_refused(tmp_path):
         (bytes(range(256)) * 10, "not text or Parquet"),
         ("\n" * 500 + CLEAN, "empty lines"),
         ("one\ntwo\n", "only one column"),
-        ('[\n {"user": 1,\n "item": 2}\n]\n', "not JSON Lines"),
+        ('[\n {"user": 1,\n "item": 2},\n', "cut short or is not JSON"),
     ],
 )
 def test_other_files_get_a_clear_error(content, message, tmp_path):

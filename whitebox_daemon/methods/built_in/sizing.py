@@ -46,7 +46,9 @@ def parsing_bytes(runner: Runner) -> float:
     """For each rating, beyond what reading three clean columns takes."""
     if (storage := runner.storage) is None or storage.kind == "parquet":
         return 0.0
-    by_python = storage.kind == "jsonlines" or len(storage.separator) > 1
+    by_python = (
+        storage.kind not in ("delimited", "matrix_market", "npz") or len(storage.separator) > 1
+    )
     return row_bytes(runner) * (_PARSED_FACTOR if by_python else 1)
 
 

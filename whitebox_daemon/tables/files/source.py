@@ -10,6 +10,7 @@ from pathlib import Path
 from whitebox_daemon.tables.files import checkpoint
 from whitebox_daemon.tables.files.batches import in_order
 from whitebox_daemon.tables.files.format import Extra, Job
+from whitebox_daemon.tables.files.layouts.blocks import Blocks
 from whitebox_daemon.tables.files.parts import list_parts, unreadable
 from whitebox_daemon.tables.files.recognize import Ready
 from whitebox_daemon.tables.files.row_cache import RowCache
@@ -52,6 +53,7 @@ class FileSource:
             return Reading("empty", {})
         found, text = first.format, first.format.text
         notes = [found.form, *((text.encoding, text.packing) if text else ())]
+        notes = [f"workbook, {found.form}"] if text and text.sheet is not None else notes
         notes.append(f"{len(scan.parts)} parts" if len(scan.parts) > 1 else None)
         return Reading(", ".join(filter(None, notes)), found.chosen.described())
 
@@ -100,11 +102,27 @@ class FileSource:
             # A script may look for parts by their names, and for columns in their folders' names.
             is_folder, part = self._path.is_dir(), first.part.path
             top = folder / ("ratings" if is_folder else part.name)
+            if self._has_a_file_for_each_block(first):
+                assert isinstance(first.format, Blocks)
+                top.mkdir()
+                first.format.write_parts(batches, self._path, top)
+                return top
             path = top / part.relative_to(self._path) if is_folder else top
             path.parent.mkdir(parents=True, exist_ok=True)
             first.format.write(batches, path)
             return top
         return first.format.write_clean(batches, folder) if first else write_clean(batches, folder)
+
+    def _has_a_file_for_each_block(self, first: Ready) -> bool:
+        found, is_split = first.format, self._scan and len(self._scan.parts) > 1
+        if not (is_split and isinstance(found, Blocks) and found.is_one_block(first.stop)):
+            return False
+        if not self._path.is_dir():
+            raise UnevenParts(
+                f"{self._path} has a file for each block, which a script's samples can have only "
+                "in a folder; give the folder as `path`, and not a glob"
+            )
+        return True
 
     def _consistently[Result](self, use: Callable[[Scan], Result]) -> Result:
         fault = None
@@ -138,7 +156,9 @@ class FileSource:
     @property
     def _settings_key(self) -> str:
         settings = self._settings
-        return repr([settings.columns, settings.separator, settings.header, settings.encoding])
+        layout = [settings.layout, settings.rows, settings.unrated, settings.sheet]
+        text = [settings.separator, settings.header, settings.encoding]
+        return repr([settings.columns, *text, *layout])
 
     def _saved(self) -> checkpoint.Checkpoint:
         if self._cache_dir is None:

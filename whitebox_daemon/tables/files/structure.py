@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from whitebox_daemon.tables.columns import Chosen, choose_columns, known_names
-from whitebox_daemon.tables.contents import MISSING, Row, is_number, is_time, mostly
+from whitebox_daemon.tables.contents import JUDGED_COLUMNS, MISSING, Row, is_number, is_time, mostly
 from whitebox_daemon.tables.files.quoting import delimiter, fields, regular
 from whitebox_daemon.tables.settings import Columns, TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 
 SEPARATORS = {"::": "::", "\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+COMMENT = re.compile(r"(#+|//|%+)( |$)")
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,22 @@ class Structure:
     """The title and the header."""
 
 
-def find_structure(lines: Sequence[str], settings: TableSettings) -> Structure:
+@dataclass(frozen=True)
+class Head:
+    """A file's first lines, and the fields of each."""
+
+    lines: Sequence[str]
+    separator: str
+    rows: Sequence[Row]
+
+
+def split_head(lines: Sequence[str], settings: TableSettings) -> Head:
     separator = settings.separator or _separator(lines, settings.columns)
-    rows = _split(lines, separator)
+    return Head(lines, separator, split_rows(lines, separator))
+
+
+def find_structure(head: Head, settings: TableSettings) -> Structure:
+    lines, separator, rows = head.lines, head.separator, head.rows
     width = _usual_width(rows)[0]
     if width < 2:
         raise WhiteboxError("found only one column; set `separator`")
@@ -36,7 +50,7 @@ def find_structure(lines: Sequence[str], settings: TableSettings) -> Structure:
     return Structure(separator, header is not None, chosen, tuple(lines[:first]))
 
 
-def _split(lines: Sequence[str], separator: str) -> list[Row]:
+def split_rows(lines: Sequence[str], separator: str) -> list[Row]:
     """One row per line. The further lines of a quoted field give empty rows."""
     text = regular("\n".join([*lines, ""]).encode(errors="replace"), separator).decode()
     rows: list[Row] = [()] * len(lines)
@@ -54,7 +68,7 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
 
 
 def _separator(lines: Sequence[str], wanted: Columns) -> str:
-    splits = {mark: _split(lines, mark) for mark in SEPARATORS if mark in "".join(lines)}
+    splits = {mark: split_rows(lines, mark) for mark in SEPARATORS if mark in "".join(lines)}
     # The end of the head is free of titles and comments.
     bodies = {mark: [row for row in rows if any(row)][-100:] for mark, rows in splits.items()}
     fits = {mark: _usual_width(body) for mark, body in bodies.items()}
@@ -65,15 +79,16 @@ def _separator(lines: Sequence[str], wanted: Columns) -> str:
         return is_number(field) or not any(mark in field for mark in marked)
 
     def merit(mark: str) -> tuple[int, bool, float, int]:
-        named = max(known_names(row, wanted) for row in splits[mark][:30])
+        named = max(known_names(row[:JUDGED_COLUMNS], wanted) for row in splits[mark][:30])
         ids = [field for row in bodies[mark] for field in row[:2]]
         return named >= 2, mark == "\t", sum(map(is_clean, ids)) / len(ids), fits[mark][0]
 
     # Spaces also occur within fields, so they separate only where nothing else does.
     if " " in fits:
         width, share = fits[" "]
-        words = (field for row in bodies[" "] for field in row)
+        words = [field for row in bodies[" "] for field in row]
         only_decimal_commas = marked == [","] and width > 2 and all(map(is_clean, words))
+        only_decimal_commas &= not any(word.endswith(",") for word in words)
         if 2 * best_share < share or only_decimal_commas:
             return " "
     return max((m for m in marked if fits[m][1] >= 0.7 * best_share), key=merit, default=",")
@@ -84,7 +99,7 @@ def _header_and_first_row(
 ) -> tuple[int | None, int]:
     """Both as line indices. What lies above them is a title."""
     full = [at for at, row in enumerate(rows) if sum(map(bool, row)) > 1]
-    full = [at for at in full if not re.match(r"(#+|//)( |$)", rows[at][0])]
+    full = [at for at in full if not COMMENT.match(rows[at][0])]
     body = [rows[at] for at in full[1:]] or [rows[at] for at in full]
     typed = [at for at in range(width) if mostly(_is_value, body, at)]
 

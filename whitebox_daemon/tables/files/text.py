@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -53,15 +53,24 @@ class TextFile:
     encoding: str
     has_bom: bool
     line_end: str
+    sheet: int | None = None
+    """Of a workbook, whose `member` is the sheet's name and whose text is the sheet as CSV."""
 
     @contextmanager
     def open(self, start: int, stop: int) -> Iterator[IO[str]]:
         """Every kind of line end reads as a newline. Only a plain file has a start other than 0."""
-        with _unpacked(self.path, self.packing, self.member, start, stop) as stream:
+        with self._bytes(start, stop) as stream:
             text = io.TextIOWrapper(stream, self.encoding, "backslashreplace")
             if self.has_bom and not start:
                 text.read(1)
             yield text
+
+    def _bytes(self, start: int, stop: int) -> AbstractContextManager[IO[bytes]]:
+        if self.sheet is None:
+            return _unpacked(self.path, self.packing, self.member, start, stop)
+        from whitebox_daemon.tables.files.layouts import workbook
+
+        return io.BytesIO(workbook.as_csv(self.path, self.sheet))
 
     def head(self, stop: int) -> list[str]:
         """The first whole lines, or fewer if they are long."""
@@ -120,6 +129,11 @@ class TextFile:
             return file.read(width) in ends, file.read(width) in ends
 
     def write_like(self, path: Path, pieces: Iterable[str]) -> None:
+        if self.sheet is not None:
+            from whitebox_daemon.tables.files.layouts import workbook
+
+            workbook.write_workbook(self.path, self.sheet, path, pieces)
+            return
         with ExitStack() as stack:
             stream: Any
             if self.member:
@@ -146,6 +160,18 @@ def recognize_text(path: Path, size: int, encoding: str | None) -> TextFile:
     line_end = re.search(r"\r\n|\n|\r|\Z", text)
     assert line_end
     return TextFile(path, packing, member, encoding, text[:1] == _BOM, line_end[0] or "\n")
+
+
+def refuse_expansion(path: Path, unpacked_bytes: int, packed_bytes: int) -> None:
+    if unpacked_bytes > _EXPANSION_FLOOR_BYTES + MAX_EXPANSION * packed_bytes:
+        raise WhiteboxError(
+            f"{path} unpacks to over {MAX_EXPANSION} times its size; unpack it first"
+        )
+
+
+def zip_members(path: Path) -> list[str]:
+    with _unpacking(path), zipfile.ZipFile(path) as archive:
+        return [entry.filename for entry in archive.infolist() if not entry.is_dir()]
 
 
 def too_long(path: Path, line: int) -> WhiteboxError:
@@ -188,13 +214,9 @@ def _codec(encoding: str, head: bytes) -> str:
 
 
 def _only_member(path: Path) -> str:
-    with _unpacking(path), zipfile.ZipFile(path) as archive:
-        files = [
-            PurePosixPath(entry.filename) for entry in archive.infolist() if not entry.is_dir()
-        ]
-    if any(file.name in ("[Content_Types].xml", "mimetype") for file in files):
-        raise WhiteboxError(f"{path} is a spreadsheet; save the ratings as CSV")
-    files = [file for file in files if not NOT_A_PART.match(file.name)]
+    files = [
+        file for file in map(PurePosixPath, zip_members(path)) if not NOT_A_PART.match(file.name)
+    ]
     if len(files) > 1:
         files = [file for file in files if "rating" in file.name.lower()]
     if len(files) != 1:
@@ -235,10 +257,7 @@ def _unpacked(
     with _unpacking(path), path.open("rb") as file, ExitStack() as stack:
 
         def check(unpacked_bytes: int) -> None:
-            if unpacked_bytes > _EXPANSION_FLOOR_BYTES + MAX_EXPANSION * file.tell():
-                raise WhiteboxError(
-                    f"{path} unpacks to over {MAX_EXPANSION} times its size; unpack it first"
-                )
+            refuse_expansion(path, unpacked_bytes, file.tell())
 
         file.seek(start)
         stream: Any = file
