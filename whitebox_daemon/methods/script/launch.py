@@ -27,6 +27,7 @@ from whitebox_daemon.methods.script.sqlite_sample import is_database
 from whitebox_daemon.methods.script.stand_ins import StandIns
 from whitebox_daemon.methods.script.table_reads import watching
 from whitebox_daemon.tables.files.parts import list_parts
+from whitebox_daemon.tables.lake.folders import lake_at
 from whitebox_daemon.tables.sql.sqlite_file import COMPANIONS, companion
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Sample, SampleSpec
@@ -172,6 +173,8 @@ class Launcher:
         paths = {each.resolve() for each in (sample.path, shared) if each}
         if self._table and is_database(self._table):
             paths |= {companion(self._table, ending) for ending in COMPANIONS}
+        if lake := lake_at(self._table):
+            paths.add(lake.folder.resolve())
         return paths | _real_parts(self._table)
 
     def _why_unread(self) -> str:

@@ -9,6 +9,7 @@ from whitebox_daemon.execution.sandbox.masks import View
 from whitebox_daemon.execution.table_access import GIVE_IT_A_SAMPLE
 from whitebox_daemon.methods.script.sqlite_sample import SqliteSamples, is_database
 from whitebox_daemon.tables.files.parts import Part, list_parts
+from whitebox_daemon.tables.lake.folders import lake_at
 from whitebox_daemon.tables.sql.sqlite_file import COMPANIONS, companion
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Sample
@@ -31,6 +32,8 @@ class StandIns:
 
     def view(self, sample: Sample) -> View:
         """Raises WhiteboxError if the sample can't take the table's form."""
+        if sample.path != self._table and lake_at(self._table) and lake_at(sample.path):
+            return self._lake_view(sample)
         try:
             parts = list_parts(self._table)
             if sample != self._sample or any(map(self._was_changed, self._made)):
@@ -44,6 +47,15 @@ class StandIns:
             return View(self._copies)
         others = (part.path for part in parts if part.path.resolve() not in self._copies)
         return View(self._copies, _with_emptied({p.parent.resolve() / p.name for p in others}))
+
+    def _lake_view(self, sample: Sample) -> View:
+        """The log goes with the files, and Iceberg's names them by the sample's own path."""
+        while self._made:
+            self._made.popitem()[0].unlink()
+        self._sample, copy = None, self._folder / "lake"
+        shutil.rmtree(copy, ignore_errors=True)
+        sample.path.copy(copy)
+        return View({self._table.resolve(): copy, sample.path.resolve(): copy})
 
     def were_refilled(self) -> bool:
         """Whether the job put so many rows in the sample's place that it is no longer a sample."""
