@@ -26,14 +26,14 @@ def reason_of(
     time = f"its time {_clause(fits[TIME], shape, TIME, repeats)}"
     if len(fits[MEMORY].costs) == 1:
         memory, time = "The script ran on no sample", "its cost is taken to follow the ratings"
-    memory, time = _holds(holder) if holder else memory, _longest(steps) or time
+    memory, time = _holds(holder) if holder else memory, _longest(steps, holder) or time
     clauses = [f"{memory}, and {time}"]
     if largest and largest.ran_on == "busiest":
         clauses.append(
-            "it was tried on the busiest users and items, so a filter may make it cheaper"
+            "the samples were of the busiest users and items, so a filter may make it cheaper"
         )
     if largest and largest.ran_on == "table":
-        clauses.append(f"it was run on the whole table{', cut short' if largest.cuts else ''}")
+        clauses.append(f"the job was run on the whole table{', cut short' if largest.cuts else ''}")
     if largest and largest.cuts and largest.cuts.optional_seconds:
         clauses.append("it can stop early, so the time is for all of its epochs")
     return "; ".join(clauses) + "."
@@ -48,9 +48,11 @@ def _holds(holder: Holder) -> str:
     return f"{_named(holder.step)}, holds {MEMORY.spell(holder.added_bytes)}{law}"
 
 
-def _longest(steps: Sequence[Step]) -> str | None:
+def _longest(steps: Sequence[Step], holder: Holder | None) -> str | None:
     timed = [(time.expected, step) for step in steps if (time := step.of(TIME))]
     seconds, step = max(timed, key=lambda pair: pair[0], default=(0.0, None))
+    if holder and step is holder.step:
+        return f"it takes the most time ({TIME.spell(seconds)})"
     return f"most time ({TIME.spell(seconds)}) goes to {_named(step)}" if step else None
 
 
