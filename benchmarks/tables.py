@@ -1,24 +1,26 @@
-"""Reading tables, against pandas: python -m benchmarks.tables [CASE...]
+"""Reading tables, against DuckDB and Polars: python -m benchmarks.tables [CASE...]
 
 Every time is the best of a few runs of a whole fresh process, unless its line says otherwise.
+The tables of the races take 7 GB of the cache's folder `races`.
 """
 
+import argparse
+import hashlib
 import json
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
+import xxhash
 
 from benchmarks.datasets import CACHE, table_path
+from benchmarks.table_peers import RACES
 from tests.support.databases import PASSWORD, postgres_server
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
@@ -34,40 +36,58 @@ assert main(["profile", "--json", *sys.argv[1:]]) == 0
 """
 _PANDAS = """
 import json, sys
-import pandas as pd
-{}
-users, items = frame["user"].value_counts(), frame["item"].value_counts()
-print(json.dumps(dict(users=len(users), items=len(items), ratings=len(frame))))
+import pandas as pd, psycopg
+frame = pd.read_sql("SELECT * FROM ratings", psycopg.connect(sys.argv[1], password=sys.argv[2]))
+sides = frame["user"].value_counts(), frame["item"].value_counts()
+print(json.dumps([[len(side), len(frame), int(side @ side)] for side in sides]))
 """
-_READ_CSV = "frame = pd.read_csv(sys.argv[1], dtype={'user': str, 'item': str})"
-_READ_SQL = "import {0}; frame = pd.read_sql('SELECT * FROM ratings', {0}.connect(sys.argv[1]{1}))"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Run:
     seconds: float
     peak_mib: int
-    counts: tuple[int, int, int]
+    sums: list[list[float]]
+    """For users and then items: how many, their ratings, and their squared degrees."""
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.peak_mib} MiB"
 
 
-def _run(code: str, *arguments: object, repeats: int = 2) -> Run:
-    runs = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        command = [sys.executable, "-W", "ignore", "-c", code + _PEAK, *map(str, arguments)]
-        printed, peak = subprocess.check_output(command).splitlines()
-        counts = tuple(json.loads(printed)[name] for name in ("users", "items", "ratings"))
-        runs.append(Run(time.perf_counter() - started, int(peak), counts))
-    return min(runs, key=lambda run: run.seconds)
+def _run(code: str, *arguments: object) -> Run:
+    command = [sys.executable, "-W", "ignore", "-c", code + _PEAK, *map(str, arguments)]
+    started = time.perf_counter()
+    printed, peak = subprocess.check_output(command).splitlines()
+    seconds, sums = time.perf_counter() - started, json.loads(printed)
+    if isinstance(shape := sums, dict):
+        sums = [
+            [shape[f"{side}s"], shape["ratings"], shape[f"{side}_degree_squares"]]
+            for side in ("user", "item")
+        ]
+    return Run(seconds, int(peak), sums)
 
 
-def _race(name: str, reading: str, location: object, *options: object) -> None:
-    ours, theirs = _run(_PROFILE, location, *options), _run(_PANDAS.format(reading), location)
-    assert ours.counts == theirs.counts
-    print(f"{name}: {ours}; pandas {theirs}; {theirs.seconds / ours.seconds:.1f}x", flush=True)
+def _race(name: str, programs: dict[str, list[object]], repeats: int) -> None:
+    """The first is ours. They take turns, so that all meet the same spells of the machine."""
+    rounds = [[_run(*program) for program in programs.values()] for _ in range(repeats)]
+    ours, *peers = best = [min(runs) for runs in zip(*rounds, strict=True)]
+    assert all(peer.sums == ours.sums for peer in peers), best
+    figures = "; ".join(f"{who} {run}" for who, run in zip(programs, best, strict=True))
+    faster = min(peers)
+    print(
+        f"{name}: {figures}; {faster.seconds / ours.seconds:.2f} times the faster peer's speed "
+        f"in {ours.peak_mib / faster.peak_mib:.2f} times its memory",
+        flush=True,
+    )
+
+
+def _against_peers(case: str, repeats: int) -> None:
+    for name, race in RACES[case].items():
+        peers = {who: [code] for who, code in race.peers().items()}
+        with race.path().open("rb") as file:  # Or the first to run would wait for the disk.
+            hashlib.file_digest(file, xxhash.xxh3_64)
+        title = f"{name}, {race.size[2]:,} rows"
+        _race(title, {"Whitebox": [_PROFILE, race.path()], **peers}, repeats)
 
 
 def _seconds(action: Callable[[], object]) -> float:
@@ -76,33 +96,14 @@ def _seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def csv(folder: Path) -> None:
-    for name in ("generated-20m", "generated-6m-shuffled", "generated-3m-text", "goodbooks-981k"):
-        try:
-            _race(name, _READ_CSV, table_path(name))
-        except FileNotFoundError as error:
-            print(f"{name}: skipped: {error}")
-
-
-def formats(folder: Path) -> None:
-    frame = pd.read_csv(table_path("generated-6m-shuffled"))
-    frame.to_parquet(folder / "r.parquet")
-    _race("Parquet, 6M", "frame = pd.read_parquet(sys.argv[1])", folder / "r.parquet")
-    frame[:2_000_000].to_json(folder / "r.jsonl", orient="records", lines=True)
-    _race("JSON Lines, 2M", "frame = pd.read_json(sys.argv[1], lines=True)", folder / "r.jsonl")
-    with closing(sqlite3.connect(folder / "r.db")) as connection:
-        frame[:2_000_000].to_sql("ratings", connection, index=False)
-    _race("SQLite, 2M", _READ_SQL.format("sqlite3", ""), folder / "r.db")
-
-
 def scale(folder: Path) -> None:
     """The same users and items, with each rating ten times over."""
     small, large = table_path("generated-20m"), folder / "200m.csv"
     header, body = small.read_bytes().split(b"\n", 1)
     with large.open("wb") as file:
         file.writelines([header, b"\n", *[body] * 10])
-    few, many = _run(_PROFILE, small), _run(_PROFILE, large)
-    assert many.counts == (*few.counts[:2], 10 * few.counts[2])
+    few, many = (min(_run(_PROFILE, path) for _ in range(2)) for path in (small, large))
+    assert many.sums == [[ids, 10 * ratings, 100 * squares] for ids, ratings, squares in few.sums]
     print(f"20M: {few}; 200M: {many}; {many.seconds / few.seconds:.1f} times as long")
 
 
@@ -143,15 +144,21 @@ def postgres(folder: Path) -> None:
         with connection.cursor().copy("COPY ratings FROM STDIN (FORMAT csv, HEADER)") as copy:
             copy.write(table_path("generated-6m-shuffled").read_bytes())
         connection.execute("VACUUM ANALYZE ratings")
-        reading = _READ_SQL.format("psycopg", f", password={PASSWORD!r}")
-        options = ["--table", "ratings", "--password-file", folder / "password"]
-        _race("PostgreSQL, 6M", reading, server.url, *options)
+        ours = [_PROFILE, server.url, "--table", "ratings", "--password-file", folder / "password"]
+        _race("PostgreSQL, 6M", {"Whitebox": ours, "pandas": [_PANDAS, server.url, PASSWORD]}, 2)
 
 
-CASES = {case.__name__: case for case in (csv, formats, scale, append, sample, postgres)}
+ALONE = {case.__name__: case for case in (scale, append, sample, postgres)}
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", choices=[*RACES, *ALONE])
+    parser.add_argument("--repeats", type=int, default=3, help="of each race")
+    arguments = parser.parse_args()
     CACHE.mkdir(parents=True, exist_ok=True)
-    for chosen in sys.argv[1:] or CASES:
-        with TemporaryDirectory(dir=CACHE) as scratch:
-            CASES[chosen](Path(scratch))
+    for chosen in arguments.cases or [*RACES, *ALONE]:
+        if chosen in RACES:
+            _against_peers(chosen, arguments.repeats)
+        else:
+            with TemporaryDirectory(dir=CACHE) as scratch:
+                ALONE[chosen](Path(scratch))
