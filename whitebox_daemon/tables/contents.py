@@ -112,7 +112,9 @@ def hold_cells(rows: Sequence[Row], positions: Sequence[int]) -> bool:
         return text.lower() in MISSING or number(text) is not None
 
     def is_cell_column(at: int) -> bool:
-        return not values_at(rows, at) or mostly(is_cell, rows, at)
+        """One typo spoils no column, however short."""
+        values = values_at(rows, at)
+        return 2 * sum(not is_cell(value) for value in values) <= max(len(values), 2)
 
     if not (rows and positions and all(map(is_cell_column, positions))):
         return False

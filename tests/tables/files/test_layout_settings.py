@@ -53,6 +53,8 @@ def counts(table):
         ('{"train": [{"user": 1, "item": 2}], "test": [{"user": 1, "item": 3}]}', (1, 2, 2)),
         ('[["item", "user"], [1, 2], [3, 2]]', (1, 2, 2)),
         ('{"ratings": []}', (0, 0, 0)),
+        ('// Exported today\n[{"user": 1, "item": 2}]', (1, 1, 1)),
+        ("1.0,20.0,30.0,40.0\n2.0,20.0,,\n3.0,60.0,70.0,\n", (3, 5, 6)),
         ("[]", (0, 0, 0)),
     ],
 )
@@ -246,7 +248,10 @@ def test_a_workbooks_sheet_is_chosen_and_its_sample_has_the_others(tmp_path):
     book = openpyxl.load_workbook(path)
     book["Ratings"].title = "2020"
     book.save(path)
-    with pytest.raises(WhiteboxError, match=r"set `sheet` .* from 1 to 2"):
+    assert opened(path).scan() == SHAPE
+    book.copy_worksheet(book["2020"])
+    book.save(path)
+    with pytest.raises(WhiteboxError, match=r"set `sheet` .* from 1 to 3"):
         opened(path).scan()
     assert opened(path, sheet="2020").scan() == opened(path, sheet="2").scan() == SHAPE
 

@@ -62,6 +62,7 @@ TYPED = {
     "decimal commas": lambda content: content.replace(",", ";").replace(".", ","),
     "a title": lambda content: f"Our ratings of 2024:\n\n{content}\n\n",
     "a padded title": lambda content: f"Exported,2024-01-31,,\n,,,\n{content}",
+    "trailing separators": lambda content: content.replace("\n", ",\n"),
     "spaces after commas": lambda content: content.replace(",", ", "),
 }
 

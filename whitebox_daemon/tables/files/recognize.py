@@ -17,7 +17,8 @@ from whitebox_daemon.values.errors import WhiteboxError
 
 STILL_SECONDS = 2.0
 _JSON = re.compile(r"""\s*([\[{]|\[?\s*\{\s*["'].*:.*|\[\s*\[.*)\s*""")
-_JSON_START = re.compile(r"""\s*(\[\s*[\[{\]]|\{\s*["}])""")
+_JSON_START = re.compile(r"""\s*(?:\[\s*\]|\{\s*\})|((?:.*\n){0,3}?)\s*(?:\[\s*[\[{]|(\{)\s*")""")
+"""Its groups are any title, and the brace of an object."""
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _IN_A_WORKBOOK = {"[Content_Types].xml", "mimetype"}
 
@@ -64,9 +65,9 @@ def _recognize(part: Part, settings: TableSettings, model: Format | None) -> Rea
     if start:
         from whitebox_daemon.tables.files.layouts.json_files import shapes
 
-        objects = shapes.first_objects(text, part.size) if start[1][0] == "{" else []
+        objects = shapes.first_objects(text, part.size) if start[2] else []
         if not shapes.is_one_rating_a_line(objects, settings.columns):
-            found = shapes.recognize(text, part.size, len(objects) > 1, settings)
+            found = shapes.recognize(text, part.size, start[1] or "", len(objects) > 1, settings)
             return Ready(part, found, part.size) if found else None
     return _by_lines(part, text, settings, model)
 
@@ -81,7 +82,7 @@ def _by_lines(
     if not "".join(lines).strip():
         return None
     for at, line in enumerate(lines):
-        if line.lstrip().startswith("%%MatrixMarket"):
+        if "%matrixmarket " in line.lower():
             from whitebox_daemon.tables.files.layouts import matrix_market
 
             return Ready(part, matrix_market.recognize(text, lines, at, settings), stop)

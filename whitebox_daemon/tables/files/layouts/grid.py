@@ -44,10 +44,13 @@ class Grid:
 
     def is_pivot(self) -> bool:
         """Rather than one rating a row, or lists."""
-        body, cells = self.body, range(bool(self.lead), self.width)
+        body, cells = [row for row in self.body if len(row) > 1], range(bool(self.lead), self.width)
         is_even = sum(len(row) == self.width for row in body) >= 0.9 * len(body)
         if not (body and is_even and len(cells) > 1):
             return False
+        is_numbered = self.header and all(self.header[at].isdecimal() for at in cells)
+        if is_numbered and self.labelled_side():
+            return True
         if self.lead == "id" and not seldom_repeats(values_at(body, 0)):
             return False
         if self.header is None:
@@ -56,7 +59,7 @@ class Grid:
         named = [at for at in cells[:JUDGED_COLUMNS] if _is_role(self.header[at])]
         if any(self.width < _NARROW or not is_gappy(body, at) for at in named):
             return False
-        if self.lead == "id" and all(self.header[at].isdecimal() for at in cells):
+        if self.lead == "id" and is_numbered:
             firsts = [value for at in cells[:_NARROW] for value in values_at(body, at)]
             return sum(map(_is_cell, firsts)) >= 0.8 * len(firsts)
         has_blanks = any("" in row[1:] for row in body)
@@ -68,6 +71,8 @@ class Grid:
 
 def find_grid(head: Head, settings: TableSettings) -> Grid | None:
     rows = head.rows
+    if not any(row[-1] for row in rows if len(row) > 1):
+        rows = [row[:-1] if len(row) > 1 else row for row in rows]
     filled = [at for at, row in enumerate(rows) if any(row) and not COMMENT.match(row[0])]
     widths = Counter(len(rows[at]) for at in filled if len(rows[at]) > 1)
     if not widths:

@@ -23,6 +23,10 @@ def find_layout(text: TextFile, head: Head, settings: TableSettings) -> LineLayo
         found = lists.recognize(text, head, settings)
     if given and not found:
         raise WhiteboxError(f"layout: its first lines don't fit {given}; check `separator`")
+    if not found and (settings.rows or settings.unrated):
+        raise WhiteboxError(
+            "it looks like one rating a row; leave out `rows` and `unrated`, or set `layout`"
+        )
     if found and has_columns and not given:
         raise WhiteboxError(
             f"it looks like {found.name}, which `columns` would misread; "

@@ -180,7 +180,7 @@ def _packed(body: Sequence[Row]) -> Packed | None:
 def _kind(field: str) -> str:
     if re.search(_PAIR, field) or not (is_number(field) or is_date(field)):
         return "id" if _has_digit(field) else "word"
-    return "id" if field.isdecimal() else "measure"
+    return "id" if field.removesuffix(".0").isdecimal() else "measure"
 
 
 def _are_lists(body: Sequence[Row], widths: Counter[int], lead: Lead) -> bool:

@@ -96,7 +96,7 @@ class Pivot(LineLayout):
 
     def _narrowed_top(self, columns: Sequence[int]) -> Iterator[str]:
         for line, row in zip(self._top_lines(), split_rows(self.top, self.separator), strict=True):
-            first = bool(self.lead) - (self.width - len(row))
+            first = bool(self.lead) - max(self.width - len(row), 0)
             is_header = len(row) > 1 and first in (0, 1)
             narrowed = (row[first + at] for at in columns)
             yield self._line([*row[:first], *narrowed]) if is_header else line

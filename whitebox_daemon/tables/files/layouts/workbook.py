@@ -12,8 +12,10 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
+from whitebox_daemon.tables.columns import role_of
 from whitebox_daemon.tables.files.parts import Part, look_at
 from whitebox_daemon.values.errors import WhiteboxError
 
@@ -36,13 +38,22 @@ def find_sheet(path: Path, wanted: str | None) -> tuple[str, int]:
         found = [name for name in (wanted, numbered.get(wanted)) if name in names][:1]
     else:
         found = [name for name in names if len(names) == 1 or "rating" in name.lower()]
-        found = found or [name for at, name in enumerate(names) if as_csv(path, at).strip()]
+        if not found:
+            merits = [_merit(as_csv(path, at)) for at in range(len(names))]
+            found = [name for name, own in zip(names, merits, strict=True) if own == max(merits)]
     if len(found) != 1:
         raise WhiteboxError(
             f"{path}: set `sheet` to the name of the sheet with the ratings, "
             f"or to its position from 1 to {len(names)}"
         )
     return str(found[0]), names.index(str(found[0]))
+
+
+def _merit(sheet: bytes) -> tuple[bool, bool]:
+    """Whether it names a user and an item, and whether it has a table at all."""
+    rows = list(islice(csv.reader(io.StringIO(sheet[: 1 << 16].decode(errors="ignore"))), 30))
+    is_named = any({"user", "item"} <= set(map(role_of, row)) for row in rows)
+    return is_named, sum(sum(map(bool, row)) > 1 for row in rows) > 1
 
 
 def as_csv(path: Path, sheet: int) -> bytes:

@@ -36,6 +36,7 @@ type Native = tuple[str, ...]
 class Document:
     file: TextFile
     size: int
+    title: str
     opener: str
     """Of what holds the ratings. Empty for a file with a value on each line."""
     within: tuple[int, ...] = ()
@@ -47,6 +48,7 @@ class Document:
     def opened(self) -> Iterator[Cursor]:
         try:
             with self.file.open(0, self.size) as stream:
+                stream.read(len(self.title))
                 yield Cursor(stream)
         except NotJson as fault:
             raise WhiteboxError(
@@ -75,14 +77,16 @@ class Document:
     def write(self, members: Iterable[str], path: Path, ratings: int = 0) -> None:
         """With all that surrounds the ratings in the file."""
         if not self.opener:
-            self.file.write_like(path, (f"{member}\n" for member in members))
+            self.file.write_like(path, chain([self.title], (f"{each}\n" for each in members)))
             return
         before, after = (
             [piece or json.dumps(list(range(ratings))) for piece in side] for side in self._around
         )
         joined = (f",{member}" if at else member for at, member in enumerate(members))
         closer = "}" if self.opener == "{" else "]"
-        self.file.write_like(path, chain(before, [self.opener], joined, [closer], after, "\n"))
+        self.file.write_like(
+            path, chain([self.title], before, [self.opener], joined, [closer], after, "\n")
+        )
 
     @cached_property
     def _around(self) -> tuple[list[str], list[str]]:

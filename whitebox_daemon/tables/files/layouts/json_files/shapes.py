@@ -50,15 +50,15 @@ def is_one_rating_a_line(objects: list[dict[str, Any]], wanted: Columns) -> bool
 
 
 def recognize(
-    text: TextFile, size: int, by_lines: bool, settings: TableSettings
+    text: TextFile, size: int, title: str, by_lines: bool, settings: TableSettings
 ) -> JsonLayout | None:
     """None if it is an empty array or object."""
     with text.open(0, size) as stream:
-        start = stream.read(4096).lstrip()
+        start = stream.read(4096)[len(title) :].lstrip()
     indent = None if by_lines else re.match(r".\n([ \t]+)", start)
     is_compact = not re.search(r'":\s|, ', start)
     document = Document(
-        text, size, "" if by_lines else start[0], (), indent and indent[1], is_compact
+        text, size, title, "" if by_lines else start[0], (), indent and indent[1], is_compact
     )
     if by_lines:
         lines = [value for _, value in islice(document.members(), OUTLINE_MEMBERS)]
