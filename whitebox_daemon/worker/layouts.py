@@ -79,10 +79,13 @@ def pivot(path: Path, storage: Any) -> Any:
 
 def blocks(path: Path, storage: Any) -> Any:
     lines = _cells(path, storage, names=range(storage.columns - 1), index_col=False)
-    firsts = lines[0].astype(str)
-    is_heading = firsts.str.endswith(":") if dict(storage.details)["colons"] else lines[1].isna()
-    lines[storage.columns - 1] = firsts[is_heading].str.rstrip(":").reindex(lines.index).ffill()
+    if storage.columns > 2:
+        is_heading = lines.iloc[:, 1:].isna().all(axis=1)
+    else:
+        is_heading = lines[0].str.endswith(":")
+    headings = _numbers(lines[0][is_heading].astype(str).str.rstrip(":")).to_numpy()
     ratings = lines[~is_heading].reset_index(drop=True)
+    ratings[storage.columns - 1] = headings[is_heading.cumsum()[~is_heading] - 1]
     for at in storage.labels[:2]:
         ratings[at] = _numbers(ratings[at])
     return ratings.rename(columns=str)
@@ -151,7 +154,12 @@ def json_document(path: Path, storage: Any) -> Any:
     import pandas as pd
 
     details, labels = dict(storage.details), [each for each in storage.labels if each is not None]
+    renamed = dict(zip(details.get("positions", ()), storage.labels))
     with _text(path, storage) as file:
+        if details["shape"] == "columns" and not details["within"]:
+            return pd.read_json(file)
+        if details.get("is_array") and not (details["within"] or details["header"]):
+            return pd.read_json(file, orient="records").rename(columns=renamed)
         found: Any = list(map(json.loads, file)) if details["lines"] else json.load(file)
     for at in details["within"]:
         found = list(found.values())[at]
@@ -160,7 +168,7 @@ def json_document(path: Path, storage: Any) -> Any:
     if details["shape"] == "columns":
         return pd.DataFrame(found)
     records = [record for _, record in _members(found)][details["header"] :]
-    return pd.DataFrame(records).rename(columns=dict(zip(details["positions"], storage.labels)))
+    return pd.DataFrame(records).rename(columns=renamed)
 
 
 LOADERS: dict[str, Callable[[Path, Any], Any]] = {

@@ -97,9 +97,6 @@ def _delimited(
     text: TextFile, lines: list[str], settings: TableSettings, model: Format | None
 ) -> Format:
     """A later part is read as the first is, since it may be too short to tell."""
-    from whitebox_daemon.tables.files.layouts.in_text import find_layout
-    from whitebox_daemon.tables.files.layouts.lines import LineLayout
-
     kind = Delimited if text.sheet is None else Sheet
     if isinstance(model, Delimited):
         structure, settings = model.structure, replace(settings, layout="ratings")
@@ -107,11 +104,16 @@ def _delimited(
             return kind(text, structure)
         if not structure.has_header:
             settings = replace(settings, separator=structure.separator)
-    elif isinstance(model, LineLayout):
-        settings = replace(settings, layout=model.name, separator=model.separator)
+    elif isinstance(model, Layout):
+        settings = model.for_later_parts(settings)
     head = split_head(lines, settings)
-    found = None if settings.layout == "ratings" else find_layout(text, head, settings)
-    return found or kind(text, find_structure(head, settings))
+    is_set = settings.layout or settings.rows or settings.unrated
+    if settings.layout != "ratings" and (is_set or not head.has_plain_ratings()):
+        from whitebox_daemon.tables.files.layouts.in_text import find_layout
+
+        if found := find_layout(text, head, settings):
+            return found
+    return kind(text, find_structure(head, settings))
 
 
 def _stays_still(part: Part) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from whitebox_daemon.tables.files import checkpoint
 from whitebox_daemon.tables.files.batches import in_order
 from whitebox_daemon.tables.files.format import Extra, Job
-from whitebox_daemon.tables.files.layouts.blocks import Blocks
+from whitebox_daemon.tables.files.layouts.layout import Layout
 from whitebox_daemon.tables.files.parts import list_parts, unreadable
 from whitebox_daemon.tables.files.recognize import Ready
 from whitebox_daemon.tables.files.row_cache import RowCache
@@ -102,27 +102,15 @@ class FileSource:
             # A script may look for parts by their names, and for columns in their folders' names.
             is_folder, part = self._path.is_dir(), first.part.path
             top = folder / ("ratings" if is_folder else part.name)
-            if self._has_a_file_for_each_block(first):
-                assert isinstance(first.format, Blocks)
-                top.mkdir()
-                first.format.write_parts(batches, self._path, top)
+            is_split = self._scan and len(self._scan.parts) > 1
+            layout = first.format if is_split and isinstance(first.format, Layout) else None
+            if layout and layout.write_folder(batches, self._path, top):
                 return top
             path = top / part.relative_to(self._path) if is_folder else top
             path.parent.mkdir(parents=True, exist_ok=True)
             first.format.write(batches, path)
             return top
         return first.format.write_clean(batches, folder) if first else write_clean(batches, folder)
-
-    def _has_a_file_for_each_block(self, first: Ready) -> bool:
-        found, is_split = first.format, self._scan and len(self._scan.parts) > 1
-        if not (is_split and isinstance(found, Blocks) and found.is_one_block(first.stop)):
-            return False
-        if not self._path.is_dir():
-            raise UnevenParts(
-                f"{self._path} has a file for each block, which a script's samples can have only "
-                "in a folder; give the folder as `path`, and not a glob"
-            )
-        return True
 
     def _consistently[Result](self, use: Callable[[Scan], Result]) -> Result:
         fault = None

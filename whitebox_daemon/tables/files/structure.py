@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from whitebox_daemon.tables.columns import Chosen, choose_columns, known_names
+from whitebox_daemon.tables.columns import Chosen, choose_columns, known_names, role_of
 from whitebox_daemon.tables.contents import JUDGED_COLUMNS, MISSING, Row, is_number, is_time, mostly
 from whitebox_daemon.tables.files.quoting import delimiter, fields, regular
 from whitebox_daemon.tables.settings import Columns, TableSettings
@@ -31,6 +31,14 @@ class Head:
     lines: Sequence[str]
     separator: str
     rows: Sequence[Row]
+
+    def has_plain_ratings(self) -> bool:
+        """A few fields on every line, with no header or with one that names both ids."""
+        first, *others = [row for row in self.rows if row] or [()]
+        if not (3 <= len(first) <= 5 and all(len(row) == len(first) and row[2] for row in others)):
+            return False
+        is_named = {"user", "item"} <= set(map(role_of, first))
+        return is_named or (first[0].isdecimal() and all(row[-1] for row in others))
 
 
 def split_head(lines: Sequence[str], settings: TableSettings) -> Head:

@@ -23,7 +23,7 @@ from whitebox_daemon.tables.files.text import TextFile
 from whitebox_daemon.tables.rows import Rows
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.table import Storage
+from whitebox_daemon.values.table import Storage, UnevenParts
 
 _TITLE_LINES = 5
 """More lines above the first heading are ratings that have none."""
@@ -46,7 +46,7 @@ class Blocks(LineLayout):
 
     @property
     def storage(self) -> Storage:
-        return self._storage(colons=self.heading == _heading(self.separator, colons=True))
+        return self._storage()
 
     def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
         """Each piece of text is parsed below the last heading before it."""
@@ -77,17 +77,25 @@ class Blocks(LineLayout):
     def write(self, batches: Iterable[Rows], path: Path) -> None:
         self._write(natives(batches), path)
 
-    def write_parts(self, batches: Iterable[Rows], table: Path, folder: Path) -> None:
-        """Each of the table's files that has a sampled rating gets its like in `folder`."""
+    def write_folder(self, batches: Iterable[Rows], table: Path, folder: Path) -> bool:
+        """Where each block has a file, a script may take only a file's first line for a heading."""
+        if not self._is_one_block():
+            return False
+        if not table.is_dir():
+            raise UnevenParts(
+                f"{table} has a file for each block, which a script's samples can have only "
+                "in a folder; give the folder as `path`, and not a glob"
+            )
+        folder.mkdir()
         for file, ratings in groupby(natives(batches), lambda rating: rating[0]):
             path = folder / Path(os.fsdecode(bytes.fromhex(str(file)))).relative_to(table)
             path.parent.mkdir(parents=True, exist_ok=True)
             self._write(ratings, path)
+        return True
 
-    def is_one_block(self, stop: int) -> bool:
-        """Then a script may well take only a file's first line for a heading."""
+    def _is_one_block(self) -> bool:
         headings = 0
-        for block in self._blocks(0, stop):
+        for block in self._blocks(0, self.file.path.stat().st_size):
             if (headings := headings + matches(split_lines(block), self.heading).sum()) > 1:
                 return False
         return True

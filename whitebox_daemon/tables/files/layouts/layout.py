@@ -56,6 +56,13 @@ class Layout(ABC):
     def write_clean(self, batches: Iterable[Rows], folder: Path) -> Path:
         return write_clean(batches, folder)
 
+    def write_folder(self, batches: Iterable[Rows], table: Path, folder: Path) -> bool:
+        """For a table of several files. False, with `batches` unread, if one file will do."""
+        return False
+
+    def for_later_parts(self, settings: TableSettings) -> TableSettings:
+        return settings
+
     @property
     def _outer(self) -> str:
         """What a row, a list or a block stands for."""

@@ -4,7 +4,7 @@ import csv
 import io
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain
 from typing import ClassVar, Literal, NamedTuple
@@ -20,6 +20,7 @@ from whitebox_daemon.tables.files.quoting import after_last_record, delimiter, f
 from whitebox_daemon.tables.files.scan import Rewritten
 from whitebox_daemon.tables.files.structure import SEPARATORS
 from whitebox_daemon.tables.files.text import TextFile
+from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.table import Storage
 
 Lead = Literal["id", "count"] | None
@@ -95,6 +96,9 @@ class LineLayout(Layout):
         if self.file.sheet is not None:
             return f"sheet {self.file.sheet + 1}"
         return f"{SEPARATORS.get(self.separator, self.separator)}-separated"
+
+    def for_later_parts(self, settings: TableSettings) -> TableSettings:
+        return replace(settings, layout=self.name, separator=self.separator)
 
     def _storage(self, **details: str | int | None) -> Storage:
         file, details = self.file, details | {"lead": self.lead, "sheet": self.file.sheet}

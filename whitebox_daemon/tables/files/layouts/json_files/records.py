@@ -34,7 +34,10 @@ class JsonRecords(JsonLayout):
     def storage(self) -> Storage:
         chosen = self.chosen
         positions = chosen.user, chosen.item, chosen.rating
-        return self._storage("records", positions=positions, header=self.has_header)
+        is_array = self.document.opener == "["
+        return self._storage(
+            "records", positions=positions, header=self.has_header, is_array=is_array
+        )
 
     def _records(self, native: bool) -> Iterator[tuple[Record, Native]]:
         document, names = self.document, self.chosen.names
