@@ -247,7 +247,10 @@ def test_an_unprivileged_daemon_lets_a_script_write_above_its_folder(unprivilege
     own, run = unprivileged
     (own.parent / "log").mkdir()
     (own.parent / "log/nightly").write_text("old")
-    done = run("echo >> ../log/nightly && mkdir ../models && echo > ../models/new")
+    (own.parent / "empty").mkdir()
+    done = run(
+        "echo > ../empty/a && echo >> ../log/nightly && mkdir ../models && echo > ../models/new"
+    )
     assert done.stdout == "done\n", done.stderr
     assert (own.parent / "log/nightly").read_text() == "old"
     assert not (own.parent / "models").exists()

@@ -15,6 +15,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
+from . import uncaught
 from .ledger import NO_CUTS, Ledger
 from .libraries import PATCHES
 from .loops import Loops
@@ -30,6 +31,7 @@ def install(path: str, level: int, measure_seconds: float, started: float) -> No
     if hasattr(builtins, LOOPS):
         return
     ledger = Ledger(path, level, measure_seconds)
+    uncaught.keep_in(os.path.dirname(path))
     watcher = StepWatcher(ledger)
     vars(builtins).update({LOOPS: Loops(ledger), MARK: watcher.mark, DUE: watcher.due})
     # A pool's workers run the steps that their parent waits at.

@@ -118,6 +118,22 @@ def test_a_job_that_keeps_its_top_users_is_not_blocked_for_its_samples_law(table
     assert estimate(table, source, "--max-memory", "220MiB")["verdict"] == "fits"
 
 
+@pytest.mark.parametrize("ending", [">> ../log 2>&1", "2>&1 | tee ../log", "; echo finished"])
+def test_a_crash_that_the_launcher_hides_gives_no_forecast(table, ending):
+    launcher = ("sh", "-c", f"{sys.executable} train.py {ending}")
+    result = estimate(table, "rows[0]['stars']", command=launcher)
+    assert (
+        result["verdict"] == "unknown" and "KeyError: 'stars' (at train.py:4)" in result["reason"]
+    )
+
+
+def test_an_upload_that_the_launcher_lets_fail_is_no_crash(table):
+    upload = "import socket; socket.create_connection(('127.0.0.1', 9))"
+    launcher = ("sh", "-c", f'{sys.executable} train.py; {sys.executable} -c "{upload}" || true')
+    result = estimate(table, "model = bytes([1]) * (60 << 20)", command=launcher)
+    assert result["verdict"] == "no_quota"
+
+
 def test_a_job_that_checks_its_model_is_run_whole(table):
     source = """\
         trained = 0

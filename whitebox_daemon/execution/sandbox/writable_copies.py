@@ -57,7 +57,9 @@ class WritableCopies:
 
     @property
     def is_needless(self) -> bool:
-        return not (self._left_out or any(self.layer.iterdir()))
+        """Even an empty folder of another user's needs an overlay of its own, whose top is ours."""
+        is_ours = self._folder.stat().st_uid == os.geteuid()
+        return is_ours and not (self._left_out or any(self.layer.iterdir()))
 
     def take_in(self, stderr: str) -> bool:
         """Copy the large files that a failed trial's errors name. True if there were any."""

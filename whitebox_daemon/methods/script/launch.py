@@ -23,6 +23,7 @@ from whitebox_daemon.execution.table_access import (
 )
 from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.methods.script.caches import Caches
+from whitebox_daemon.methods.script.crashes import with_hidden_crash
 from whitebox_daemon.methods.script.sqlite_sample import is_database
 from whitebox_daemon.methods.script.stand_ins import StandIns
 from whitebox_daemon.methods.script.table_reads import watching
@@ -136,6 +137,7 @@ class Launcher:
             path = None if stand_ins else sample.path.resolve()
             finished = self._launch(path, view, lookups, seconds, env, shared)
             has_read = was_read()
+        finished = with_hidden_crash(self.runner.workload, finished, shared) if shared else finished
         seen, is_done = finished.seen, finished.outcome == "done"
         unwatched = parts if has_read is None else parts - set(watched)
         has_read = has_read or _any_among(seen.mapped, parts) or _any_among(seen.read, unwatched)
