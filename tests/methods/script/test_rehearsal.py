@@ -128,7 +128,7 @@ def test_a_crash_that_the_launcher_hides_gives_no_forecast(table, ending):
 
 
 def test_an_upload_that_the_launcher_lets_fail_is_no_crash(table):
-    upload = "import socket; socket.create_connection(('127.0.0.1', 9))"
+    upload = "raise ConnectionError"
     launcher = ("sh", "-c", f'{sys.executable} train.py; {sys.executable} -c "{upload}" || true')
     result = estimate(table, "model = bytes([1]) * (60 << 20)", command=launcher)
     assert result["verdict"] == "no_quota"
