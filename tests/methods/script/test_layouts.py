@@ -3,7 +3,7 @@
 import pytest
 
 from tests.methods.script.test_unmodified import said, top, tried  # noqa: F401
-from tests.support.layouts import LAYOUTS, distinct_ratings
+from tests.support.layouts import LAYOUTS, blocks, distinct_ratings, grouped
 from tests.support.ratings import saved
 
 ROWS = distinct_ratings()
@@ -21,4 +21,12 @@ def test_the_sample_lies_at_the_tables_own_path(top, layout):  # noqa: F811
         f"import json; lines = open('../data/table').read().splitlines(); say({COUNTS[layout]})"
     )
     attempt, ratings, _ = tried(top, source, "data/table")
+    assert int(said(attempt)) == ratings < len(ROWS)
+
+
+def test_a_file_for_each_item_stays_so(top):  # noqa: F811
+    for item in grouped(ROWS, 1):
+        saved(top / f"data/set/mv_{item}.txt", blocks([row for row in ROWS if row[1] == item]))
+    source = "say(sum(len(open(name).readlines()) - 1 for name in glob.glob('../data/set/*')))"
+    attempt, ratings, _ = tried(top, source, "data/set")
     assert int(said(attempt)) == ratings < len(ROWS)

@@ -15,9 +15,10 @@ from whitebox_daemon.methods.script.launch import Launcher, refusal
 from whitebox_daemon.methods.script.laws.after_growth import growth_doubt
 from whitebox_daemon.methods.script.laws.fit import Fit
 from whitebox_daemon.methods.script.laws.readings import READINGS, SPENT
-from whitebox_daemon.methods.script.laws.terms import as_index, sizes_of
+from whitebox_daemon.methods.script.laws.terms import sizes_of
+from whitebox_daemon.methods.script.low_ids import with_low_ids
 from whitebox_daemon.methods.script.probing import open_probe
-from whitebox_daemon.methods.script.samples import FIRST_ID_SHARE, Candidates, id_shares_of, limited
+from whitebox_daemon.methods.script.samples import FIRST_ID_SHARE, Candidates
 from whitebox_daemon.methods.script.trial import ScriptTrials
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import Sample, SampleSpec
@@ -263,39 +264,21 @@ class Planner:
         for growth in (1, 4, 16):
             spec = self._candidates.spec(self._candidates.first(growth))
             self._smallest = plain = self._draw(spec)
-            low = self._low_ids(plain, FIRST_ID_SHARE) if growth == 1 else None
+            low = (
+                with_low_ids(self._draw, self._table, plain, FIRST_ID_SHARE)
+                if growth == 1
+                else None
+            )
             first = self._try(low or plain, self._budget or _FIRST_TRIAL_SECONDS)
             for share in _LOWER_ID_SHARES:
-                if first.outcome == "out_of_memory" and (lower := self._low_ids(plain, share)):
+                if first.outcome != "out_of_memory":
+                    break
+                if lower := with_low_ids(self._draw, self._table, plain, share):
                     first = self._try(lower, self._budget or _FIRST_TRIAL_SECONDS)
             whole = first.shape.ratings == self._table.ratings
             if first.outcome != "failed" or first.is_final or whole:
                 break
         return first.outcome == "done"
-
-    def _low_ids(self, like: Sample, share: float) -> Sample | None:
-        table, spec = self._table, like.spec
-        if not (as_index(table.largest_user_id) or as_index(table.largest_item_id)):
-            return None
-        user_low, item_low = map(float, id_shares_of(table, share))
-        widened = dataclasses.replace(
-            spec,
-            user_share=min(spec.user_share / user_low, 1.0),
-            item_share=min(spec.item_share / item_low, 1.0),
-        )
-        sample = self._draw(limited(widened, table, share))
-        # Ids needn't be spread evenly: all may lie above the limit, or nearly all below.
-        mine, theirs = (np.array(sizes_of([each.shape])[:3]) for each in (sample, like))
-        if np.any(mine > 3 * theirs):
-            users, items, ratings = np.maximum(mine / theirs, 1).ravel()
-            rest = np.sqrt(max(ratings / users / items / 2, 1))
-            user_share = float(widened.user_share / users / rest)
-            item_share = float(widened.item_share / items / rest)
-            narrowed = dataclasses.replace(spec, user_share=user_share, item_share=item_share)
-            sample = self._draw(limited(narrowed, table, share))
-        # After a kill, any sample that may finish is better than none.
-        fewest = 0 if self._trials else like.shape.ratings / 20
-        return sample if sample.shape.ratings >= max(fewest, 10) else None
 
     def _step(self) -> bool:
         """Plan and run one more trial. False when the round is over."""

@@ -43,7 +43,7 @@ class StandIns:
         if self._database:
             journals = (companion(self._table, ending) for ending in COMPANIONS)
             return View(self._copies, list(journals))
-        if sample.path == self._table:
+        if sample.path == self._table or any(map(Path.is_dir, self._copies)):
             return View(self._copies)
         others = (part.path for part in parts if part.path.resolve() not in self._copies)
         return View(self._copies, _with_emptied({p.parent.resolve() / p.name for p in others}))
@@ -68,7 +68,8 @@ class StandIns:
 
     def _make(self, sample: Sample, parts: list[Part]) -> None:
         while self._made:
-            self._made.popitem()[0].unlink()
+            copy = self._made.popitem()[0]
+            shutil.rmtree(copy) if copy.is_dir() else copy.unlink()
         self._sample, self._copies = None, {}
         for real, source in self._sources(sample, parts).items():
             descriptor, name = tempfile.mkstemp(dir=self._folder)
@@ -77,6 +78,7 @@ class StandIns:
             if self._database:
                 self._database.write(None if source == self._table else source, copy)
             else:
+                copy.unlink()
                 source.copy(copy)
             self._made[copy] = copy.stat()
         self._sample = sample
@@ -90,8 +92,10 @@ class StandIns:
             room_bytes = _MOST_COPIED_SHARE * shutil.disk_usage(self._folder).free
             fits = sum(part.size for part in newest) <= room_bytes
             return {part.path: part.path for part in newest} if fits else {}
-        # A sample is one file, named like the first part that has rows.
-        file = list_parts(sample.path)[0].path
+        # A sample is one file, named like the first part that has rows, or a file for each item.
+        file, *others = (part.path for part in list_parts(sample.path))
+        if others:
+            return {self._table: sample.path}
         if sample.path.is_dir():
             return {self._table / file.relative_to(sample.path): file}
         for part in parts:
