@@ -32,7 +32,8 @@ print(*[int(line.split()[1]) >> 10 for line in open("/proc/self/status") if "VmH
 _PROFILE = """
 import sys
 from whitebox_daemon.cli import main
-assert main(["profile", "--json", *sys.argv[1:]]) == 0
+sys.argv[1:1] = ["profile", "--json"]
+assert main() == 0
 """
 _PANDAS = """
 import json, sys

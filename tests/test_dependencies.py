@@ -15,6 +15,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
 DEVELOPMENT = ("dev", "bench", "benchmark")
 TOOLS = {"import-linter", "mypy", "pytest-timeout", "pytest-xdist", "ruff", "types-pyyaml"}
+TOOLS |= {"connectorx", "polars"}
 """Run, and never imported."""
 
 

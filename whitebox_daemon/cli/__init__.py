@@ -4,7 +4,9 @@ The rest of the package is imported inside functions, so that the gate exits 255
 """
 
 import argparse
+import atexit
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -120,6 +122,8 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
+    if argv is None:
+        _tune_own_process(words)
     if next((word for word in words if word in COMMANDS), None) == GATE:
         return _run_gate(words)
     try:
@@ -129,6 +133,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print_fault(error)
         return CRASH_EXIT_CODE
+
+
+def _tune_own_process(words: Sequence[str]) -> None:
+    # Collecting the imported modules at exit would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
+    # Arrow's own allocator holds up to 100 MiB more. Other commands would pass this on to jobs.
+    if words[:1] == ["profile"]:
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def _run_gate(words: Sequence[str]) -> int:

@@ -13,13 +13,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whitebox_daemon.tables.arrays import Vector, spans, text_bytes, texts, to_arrow, to_numpy
-from whitebox_daemon.tables.columns import GROUPED_NUMBER, MAX_ID_BYTES, NUMBER
+from whitebox_daemon.tables.columns import MAX_ID_BYTES
+from whitebox_daemon.tables.contents import GROUPED_NUMBER, NUMBER
 
 MIX = np.uint64(0x9E3779B97F4A7C15)
 """Odd, so multiplying by it loses nothing, and with its bits well spread."""
 _WINDOW_BYTES = 64
 """This much of a text is hashed at once."""
 _WORD_WEIGHTS = np.cumprod(np.full(_WINDOW_BYTES // 8, MIX))
+_ZEROS = np.frombuffer(b"0" * 8, np.uint64)[0]
+_SPARE_BITS = np.array([64 - 8 * length for length in range(9)], np.uint64)
+_LEAST = np.array([0, 0, *(10**power for power in range(1, 8))])
+"""The least number of each length."""
+_JOINS = np.array(
+    [
+        [0x0F0F0F0F0F0F0F0F, 10 << 8 | 1, 8],
+        [0x00FF00FF00FF00FF, 100 << 16 | 1, 16],
+        [0x0000FFFF0000FFFF, 10_000 << 32 | 1, 32],
+    ],
+    np.uint64,
+)
+"""A word's eight digits are joined into four pairs, then two fours, then one number."""
 
 
 def padded(data: bytes | Vector) -> Vector:
@@ -67,6 +81,25 @@ class Texts:
 
     def integers(self) -> None:
         return None
+
+    @cached_property
+    def numbers(self) -> Numbers | None:
+        """If each is a number of up to eight digits, spelt as that number is. So `007` is not."""
+        shortest, longest = self.lengths.min(initial=1), self.lengths.max(initial=1)
+        if shortest < 1 or longest > 8:
+            return None
+        digits = windows(self.data, 8)[self.starts].view(np.uint64)
+        digits ^= _ZEROS
+        # This drops the bytes after the text, and puts zeros before it.
+        digits <<= _SPARE_BITS.take(self.lengths)
+        if digits.view(np.uint8).max(initial=0) > 9:
+            return None
+        for kept, factor, shift in _JOINS:
+            digits &= kept
+            digits *= factor
+            digits >>= shift
+        values = digits.view(np.int64)
+        return Numbers(to_arrow(values)) if (values >= _LEAST.take(self.lengths)).all() else None
 
     def distinct(self) -> tuple[Vector, Texts]:
         codes, firsts = _distinct(self.hashes)
@@ -160,7 +193,8 @@ class Numbers:
         """If every cell is a whole number of 64 bits."""
         with suppress(pa.ArrowInvalid):
             if not self.array.null_count:
-                return to_numpy(self.array.cast(pa.int64()))
+                is_int64 = pa.types.is_int64(self.array.type)
+                return to_numpy(self.array if is_int64 else self.array.cast(pa.int64()))
         return None
 
     def distinct(self) -> tuple[Vector, Texts]:
@@ -181,12 +215,15 @@ class Numbers:
 type Cells = Texts | Numbers
 
 
-def cells(column: pa.Array | Cells) -> Cells:
-    """Texts lose the white space around them."""
-    if isinstance(column, Texts):
-        return column.trimmed()
-    if isinstance(column, Numbers):
-        return column
+def cells(column: pa.Array | Cells, are_ids: bool) -> Cells:
+    """Texts lose the white space around them. Ids are counted soonest as numbers."""
+    found = _converted(column) if isinstance(column, pa.Array) else column
+    if isinstance(found, Numbers):
+        return found
+    return found.numbers if are_ids and found.numbers else found.trimmed()
+
+
+def _converted(column: pa.Array) -> Cells:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if isinstance(column, pa.ExtensionArray):
@@ -200,7 +237,7 @@ def cells(column: pa.Array | Cells) -> Cells:
         coded = column.dictionary_encode()
         spelt = texts([value.hex() for value in coded.dictionary.to_pylist()])
         return Texts.of(spelt.take(coded.indices))
-    return Texts.of(column.cast(pa.string())).trimmed()
+    return Texts.of(column.cast(pa.string()))
 
 
 def matches(values: pa.Array, pattern: str) -> Vector:

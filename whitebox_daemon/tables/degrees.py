@@ -75,14 +75,22 @@ class Degrees:
         """Where each hash is, or else the first free slot on its path; and which met a free one."""
         mask = len(self._hashes) - 1
         slots = hashes.view(np.int64) & mask
-        missed = np.flatnonzero(self._hashes.take(slots) != hashes)
-        pending, at, sought = missed, slots[missed], hashes[missed]
+        held = self._hashes.take(slots)
+        [pending] = (held != hashes).nonzero()
+        held, absent = held[pending], [pending[:0]]
         while len(pending):
-            if claim:
-                free = np.flatnonzero(self._hashes.take(at) == 0)
-                self._hashes[at[free]] = sought[free]
+            at, sought = slots[pending], hashes[pending]
+            if not held.all():
+                is_free = held == 0
+                if claim:
+                    self._hashes[at[is_free]] = sought[is_free]
+                    goes_on = self._hashes.take(at) != sought
+                else:
+                    absent.append(pending[is_free])
+                    goes_on = ~is_free
+                pending, at, sought = pending[goes_on], at[goes_on], sought[goes_on]
+            slots[pending] = at = (at + (sought.view(np.int64) >> 32 | 1)) & mask
             held = self._hashes.take(at)
-            taken = np.flatnonzero((held != sought) & (held != 0))
-            pending, sought = pending[taken], sought[taken]
-            slots[pending] = at = (at[taken] + (sought.view(np.int64) >> 32 | 1)) & mask
-        return slots, missed[self._hashes.take(slots[missed]) == 0]
+            [missed] = (held != sought).nonzero()
+            pending, held = pending[missed], held[missed]
+        return slots, np.sort(np.concatenate(absent))

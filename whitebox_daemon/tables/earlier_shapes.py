@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from whitebox_daemon.tables.columns import EARLIEST_SECONDS
+from whitebox_daemon.tables.contents import EARLIEST_SECONDS
 from whitebox_daemon.values.table import DatedShape, Shape
 
 UNITS = {1e17: 1e9, 1e14: 1e6, 1e11: 1e3}

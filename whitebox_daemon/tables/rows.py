@@ -99,7 +99,7 @@ def check_rows(columns: Columns, skip_empty: bool = False) -> Checked:
 
     With `skip_empty`, a row that has none of these is no rating and no fault either.
     """
-    given = {role: cells(columns[role]) for role in FAULTS if role in columns}
+    given = {role: cells(columns[role], role != "rating") for role in FAULTS if role in columns}
     extras = {name: _extra(column) for name, column in columns.items() if name not in given}
     fine = {role: c.are_numbers() if role == "rating" else c.are_ids() for role, c in given.items()}
     if all(are_fine.all() for are_fine in fine.values()):

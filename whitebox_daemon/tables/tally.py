@@ -1,5 +1,6 @@
 """From batches of rows to a shape."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from threading import Lock
 
@@ -15,6 +16,38 @@ from whitebox_daemon.values.table import Shape
 
 _UNMIX = np.uint64(pow(int(MIX), -1, 1 << 64))
 _SPELT_AT_ONCE = 1 << 16
+_MOST_INDEXED = 1 << 22
+"""Smaller ids are indices into an array of counts, which takes up to 32 MiB."""
+
+
+class _Integers:
+    """Ids that came as integers, counted by value, so that each is turned into text only once."""
+
+    def __init__(self) -> None:
+        self._small: Vector = np.zeros(0, np.int64)
+        self._large = Degrees()
+
+    def add(self, integers: Vector) -> None:
+        largest = int(integers.view(np.uint64).max(initial=0))
+        if largest >= _MOST_INDEXED:
+            firsts, counts = _runs(integers)
+            self._large.add(_keys(integers[firsts]), counts)
+            return
+        if largest >= len(self._small):
+            self._small = np.pad(self._small, (0, (1 << largest.bit_length()) - len(self._small)))
+        np.add.at(self._small, integers, 1)
+
+    def exceed(self, most: int) -> bool:
+        return len(self._large) > most or (
+            len(self._small) > most and bool(np.count_nonzero(self._small) > most)
+        )
+
+    def counted(self) -> Iterator[tuple[Vector, Vector]]:
+        """Ids and their counts, some at a time. An id may come twice."""
+        small, (keys, counts) = np.flatnonzero(self._small), self._large.items()
+        for ids, degrees in (small, self._small[small]), (_integers(keys), counts):
+            for start in range(0, len(ids), _SPELT_AT_ONCE):
+                yield ids[start : start + _SPELT_AT_ONCE], degrees[start : start + _SPELT_AT_ONCE]
 
 
 @dataclass
@@ -22,8 +55,7 @@ class Side:
     degrees: Degrees = field(default_factory=Degrees)
     largest_id: int | None = 0
     id_bytes: int = 0
-    _unspelt: Degrees = field(default_factory=Degrees)
-    """Ids that came as integers, counted by value, so that each is turned into text only once."""
+    _unspelt: _Integers = field(default_factory=_Integers)
     _turn: Lock = field(default_factory=Lock)
 
     def count(self, ids: Cells) -> None:
@@ -33,21 +65,17 @@ class Side:
             firsts, counts = _runs(texts.hashes)
             self._add(texts.hashes[firsts], counts, texts.take(firsts))
         else:
-            firsts, counts = _runs(integers)
-            keys = _keys(integers[firsts])
             with self._turn:
-                self._unspelt.add(keys, counts)
+                self._unspelt.add(integers)
 
     def settle(self) -> None:
-        (keys, counts), self._unspelt = self._unspelt.items(), Degrees()
-        for start in range(0, len(keys), _SPELT_AT_ONCE):
-            some = slice(start, start + _SPELT_AT_ONCE)
-            texts = Numbers(to_arrow(_integers(keys[some]))).texts()
-            self._add(texts.hashes, counts[some], texts)
+        unspelt, self._unspelt = self._unspelt, _Integers()
+        for ids, counts in unspelt.counted():
+            texts = Numbers(to_arrow(ids)).texts()
+            self._add(texts.hashes, counts, texts)
 
-    def fewest_ids(self) -> int:
-        """Exact once settled."""
-        return max(len(self.degrees), len(self._unspelt))
+    def exceeds(self, most_ids: int) -> bool:
+        return len(self.degrees) > most_ids or self._unspelt.exceed(most_ids)
 
     def add(self, ids: Coded) -> None:
         self._add(ids.tags, ids.counts, Texts.of(ids.values))

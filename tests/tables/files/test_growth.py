@@ -8,9 +8,10 @@ import threading
 import pytest
 
 from tests.support.ratings import lines, opened, plain_shape, saved, some_ratings, unplaced
+from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.files import recognize
 from whitebox_daemon.tables.files.delimited import Delimited
-from whitebox_daemon.tables.settings import Columns
+from whitebox_daemon.tables.settings import Columns, TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import SampleSpec
 
@@ -168,6 +169,12 @@ def test_a_table_replaced_mid_scan_gives_the_new_shape(in_place, path, scan, par
 
     parsed.meanwhile = replace
     assert scan() == scan() == plain_shape(OTHERS)
+
+
+def test_a_still_file_that_grows_during_a_single_look_is_counted_again(path, parsed):
+    parsed.meanwhile = lambda: len(parsed) == 1 and append(path, lines(OTHERS))
+    table = open_table(TableSettings(path=path), sampling=False)
+    assert table.scan() == plain_shape(ROWS + OTHERS)
 
 
 def test_a_table_deleted_mid_scan_is_an_error(path, scan, parsed):

@@ -91,6 +91,13 @@ def test_texts_that_differ_in_one_or_two_bytes_have_different_hashes():
         assert Texts.of(texts(values[:count])).hashes.tolist() == hashes[:count].tolist()
 
 
+@pytest.mark.parametrize("odd", [None, "007", "00", "1a", "-1", "", "123456789", "1:", "/1", "é"])
+def test_texts_are_taken_as_numbers_only_if_spelt_as_those_are(odd):
+    numbers = [0, *(10**power + step for power in range(8) for step in (-1, 0, 1)), 10**8 - 1]
+    found = Texts.of(texts([*map(str, numbers), *([] if odd is None else [odd])])).numbers
+    assert (found and found.array.to_pylist()) == (numbers if odd is None else None)
+
+
 def test_an_id_is_the_same_whichever_type_a_part_gives_it(tmp_path):
     rows = [(user << 40, -item, rating) for user, item, rating, _ in some_ratings()]
     kinds = [pa.int64(), pa.float64(), pa.string()]

@@ -10,10 +10,12 @@ import yaml
 from tests.support.databases import PASSWORD
 from tests.support.monitoring import eventually
 from tests.support.ratings import plain_shape, some_ratings
-from tests.support.sources import postgres_table
+from tests.support.sources import postgres_query, postgres_table
 from whitebox_daemon.tables import open_table
+from whitebox_daemon.tables.sql.postgres import Postgres
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.secret import Secret
+from whitebox_daemon.values.table import SampleSpec
 
 ROWS = some_ratings()
 
@@ -149,3 +151,20 @@ def test_a_server_that_goes_away_mid_scan(postgres, settings, name, tmp_path, mo
     assert (back["verdict"], back["stale"], back["table"]["ratings"]) == ("fits", False, 601)
     stored = [path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file()]
     assert not any(PASSWORD.encode() in content for content in stored)
+
+
+def test_a_sample_reads_the_table_once(postgres, tmp_path, monkeypatch):
+    table = open_table(
+        postgres_query(postgres, ["user_id", "item_id", "rating", "at"], some_ratings())
+    )
+    table.scan()
+    steps, tuples = [], Postgres.tuples
+
+    def explained(self, sql):
+        steps.extend(step for some in tuples(self, f"EXPLAIN {sql}") for (step,) in some)
+        return tuples(self, sql)
+
+    monkeypatch.setattr(Postgres, "tuples", explained)
+    with table.sampler(tmp_path) as sampler:
+        assert sampler.draw(SampleSpec(0.5, 0.5)).shape.ratings
+    assert sum("Seq Scan" in step for step in steps) == 1

@@ -61,7 +61,7 @@ class Counting:
 
     def _hold_to_limits(self, path: Path) -> None:
         tally, settings = self.tally, self.settings
-        if max(tally.users.fewest_ids(), tally.items.fewest_ids()) > settings.max_ids:
+        if tally.users.exceeds(settings.max_ids) or tally.items.exceeds(settings.max_ids):
             raise WhiteboxError(
                 f"{path}: more than {settings.max_ids:,} different users or items; "
                 "check `columns`, or raise `max_ids`"

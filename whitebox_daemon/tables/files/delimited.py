@@ -70,22 +70,26 @@ class Delimited:
         positions = self.chosen.positions(timestamps=extra == "timestamp")
         plain = regular(block, self.structure.separator)
         data = padded(plain)
-        lines = int(np.count_nonzero(data == ord("\n")))
+        is_end = data == ord("\n")
+        lines = int(np.count_nonzero(is_end))
         records = (
-            (b'"' not in plain and self._directly(data, lines, positions))
+            (b'"' not in plain and self._directly(data, is_end, lines, positions))
             or self._quickly(plain, lines, positions)
             or self._carefully(plain, positions)
         )
-        return Batch(self._without_headers(records).checked(block, extra == "native"), lines)
+        return Batch(self._without_headers(records, block).checked(block, extra == "native"), lines)
 
     def _misfit(self, count: int) -> str:
         return f"it has {count} field{'s' * (count != 1)}, not {len(self.chosen.names)}"
 
-    def _directly(self, data: Vector, lines: int, positions: dict[str, int]) -> Records | None:
+    def _directly(
+        self, data: Vector, is_end: Vector, lines: int, positions: dict[str, int]
+    ) -> Records | None:
         """Without quotes, and with all its fields on every line, a block needs no parsing."""
         width = len(self.chosen.names)
         mark = ord(delimiter(self.structure.separator))
-        ends = np.flatnonzero((data == mark) | (data == ord("\n")))
+        is_end |= data == mark
+        [ends] = is_end.nonzero()
         if len(ends) != lines * width or (data[ends[width - 1 :: width]] != ord("\n")).any():
             return None
         columns = {}
@@ -156,7 +160,7 @@ class Delimited:
         starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
         return Records(columns, malformed, starts, ends)
 
-    def _without_headers(self, records: Records) -> Records:
+    def _without_headers(self, records: Records, block: bytes) -> Records:
         """Files joined with `cat` repeat their header."""
         if not self.structure.has_header:
             return records
@@ -166,7 +170,7 @@ class Delimited:
                 records.columns[role].texts(),
                 self.chosen.names[getattr(self.chosen, role)],
             )
-            if not column.any_ends_with(name):
+            if name.encode()[-1:] not in block or not column.any_ends_with(name):
                 return records
             values = pc.utf8_trim(column.strings(), " \ufeff")
             repeated.append(to_numpy(pc.equal(values, texts([name])[0])))

@@ -89,6 +89,8 @@ def _controls(text: bytes) -> int:
 
 def _are_counting_numbers(values: Texts) -> bool:
     """JSON allows no zero before a number."""
+    if values.numbers:
+        return True
     return values.all_digits() and not (values.lengths[values.first_bytes == ord("0")] > 1).any()
 
 

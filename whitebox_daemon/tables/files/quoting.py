@@ -74,4 +74,5 @@ def after_last_record(block: bytes) -> int:
     ends = np.flatnonzero(data == ord("\n"))
     outside = ends[np.searchsorted(quotes, ends) % 2 == 0]
     # A field is no longer than a line may be, so anything further back is a stray quote.
-    return int(outside[-1]) + 1 if len(outside) and end - outside[-1] < MAX_LINE_BYTES else end
+    last = int(outside[-1]) + 1 if len(outside) else 0
+    return last if end - last < MAX_LINE_BYTES else end

@@ -23,6 +23,8 @@ class Scan:
     settings: TableSettings
     checkpoint: Checkpoint
     row_cache: RowCache | None
+    trusts_still_files: bool = False
+    """Such a file then gets no checksum, which saves a pass. Any change to it spoils the scan."""
     _ready: dict[Part, Ready | None] = field(default_factory=dict)
 
     def ready(self, part: Part) -> Ready | None:
@@ -86,7 +88,8 @@ class Scan:
         start = before.stop if before else 0
         if start > ready.stop:
             raise Rewritten
-        old, new = checksums(part.path, [start, ready.stop])
+        is_trusted = self.trusts_still_files and is_settled
+        old, new = ("", "") if is_trusted else checksums(part.path, [start, ready.stop])
         now = Counted(part.version if is_settled else None, _signature(ready), ready.stop, new, 0)
         if before and (old, now.format) != (before.checksum, before.format):
             raise Rewritten

@@ -114,8 +114,9 @@ class FileSource:
 
     def _consistently[Result](self, use: Callable[[Scan], Result]) -> Result:
         fault = None
-        for _ in range(_ATTEMPTS):
-            scan = self._scan or self._new_scan(self._saved())
+        for attempt in range(_ATTEMPTS):
+            is_only_look = not (attempt or self._cache_dir or self._keep_rows)
+            scan = self._scan or self._new_scan(self._saved(), is_only_look)
             try:
                 if scan is not self._scan:
                     scan = self._counted(scan)
@@ -136,10 +137,9 @@ class FileSource:
             "have its writer append to it, or replace it less often"
         )
 
-    def _new_scan(self, start: checkpoint.Checkpoint) -> Scan:
-        return Scan(
-            list_parts(self._path), self._settings, start, RowCache() if self._keep_rows else None
-        )
+    def _new_scan(self, start: checkpoint.Checkpoint, trusts_still_files: bool = False) -> Scan:
+        row_cache = RowCache() if self._keep_rows else None
+        return Scan(list_parts(self._path), self._settings, start, row_cache, trusts_still_files)
 
     @property
     def _settings_key(self) -> str:

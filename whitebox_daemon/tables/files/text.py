@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import charset_normalizer
+from isal import igzip, igzip_lib
 
 from whitebox_daemon.tables.files.other_kinds import refuse_other_kinds
 from whitebox_daemon.tables.files.search import NOT_A_PART
@@ -29,7 +30,7 @@ _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 300
 
 _PACKINGS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz"}
-_OPENERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_OPENERS: dict[str, Callable[..., Any]] = {"gzip": igzip.open, "bzip2": bz2.open, "xz": lzma.open}
 _QUICK_WRITERS: dict[str | None, Callable[..., Any]] = {
     None: open,
     "gzip": partial(gzip.open, compresslevel=1),
@@ -38,6 +39,15 @@ _QUICK_WRITERS: dict[str | None, Callable[..., Any]] = {
 }
 # The counts are the same in every one-byte encoding, so one of them stands for all.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# Of any type, since isal's hints give its error as an instance and not a class.
+_DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    zlib.error,
+    igzip_lib.IsalError,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+)
 _BOM = "\ufeff"
 
 
@@ -94,21 +104,35 @@ class TextFile:
         self, start: int, stop: int, skip_lines: int, cut: Callable[[bytes], int]
     ) -> Iterator[bytes]:
         """UTF-8, each ending in a newline. `cut` says where a block's last whole record ends."""
-        with self.open(start, stop) as text:
-            for _ in range(skip_lines):
-                text.readline()
-            rest = b""
-            while more := text.read(BLOCK_BYTES):
-                block = rest + more.encode(errors="backslashreplace")
-                too_long_at = _long_line(block)
-                end = cut(block) if too_long_at is None else too_long_at
-                if end:
-                    yield block[:end]
-                if too_long_at is not None:
-                    raise LineTooLong
-                rest = block[end:]
-            if rest:
-                yield rest if rest.endswith(b"\n") else rest + b"\n"
+        rest = b""
+        for more in self._utf8(start, stop):
+            block = rest + more
+            while skip_lines and b"\n" in block:
+                block, skip_lines = block.partition(b"\n")[2], skip_lines - 1
+            too_long_at = _long_line(block)
+            end = cut(block) if too_long_at is None else too_long_at
+            if end:
+                yield block[:end]
+            if too_long_at is not None:
+                raise LineTooLong
+            rest = block[end:]
+        if rest and not skip_lines:
+            yield rest if rest.endswith(b"\n") else rest + b"\n"
+
+    def _utf8(self, start: int, stop: int) -> Iterator[bytes]:
+        """The text that `open` gives, in pieces. Those that need no change are not decoded."""
+        decoder = codecs.getincrementaldecoder(self.encoding)("backslashreplace")
+        lines = io.IncrementalNewlineDecoder(decoder, translate=True)
+        skipped = int(self.has_bom and not start)
+        with self._bytes(start, stop) as stream:
+            while piece := stream.read(BLOCK_BYTES) + stream.readline(MAX_LINE_BYTES):
+                is_between_lines = lines.getstate() == (b"", 0)
+                if self.encoding == "utf-8" and is_between_lines and _is_plain(piece):
+                    yield piece
+                else:
+                    yield lines.decode(piece)[skipped:].encode(errors="backslashreplace")
+                skipped = 0
+        yield lines.decode(b"", final=True).encode(errors="backslashreplace")
 
     def last_line_end(self, size: int) -> int:
         """The offset just past the last line end of a plain file."""
@@ -182,6 +206,10 @@ def after_last_line(block: bytes) -> int:
     return block.rfind(b"\n") + 1
 
 
+def _is_plain(piece: bytes) -> bool:
+    return piece.isascii() and b"\r" not in piece
+
+
 def _long_line(block: bytes) -> int | None:
     start = 0
     while len(block) - start > MAX_LINE_BYTES:
@@ -228,7 +256,7 @@ def _only_member(path: Path) -> str:
 def _unpacking(path: Path) -> Iterator[None]:
     try:
         yield
-    except EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError:
+    except _DAMAGE:
         raise WhiteboxError(f"{path} is cut short or damaged; write it again") from None
 
 

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
-from whitebox_daemon.tables.columns import GROUPED_NUMBER, MAX_ID_BYTES, NUMBER
+from whitebox_daemon.tables.columns import MAX_ID_BYTES
+from whitebox_daemon.tables.contents import GROUPED_NUMBER, NUMBER
 
 Kind = Literal["integer", "real", "boolean", "uuid", "binary", "time", "text"]
 ISO_DATE = r"\d{4}-[01]\d-[0-3]\d(?:[ T]\d\d:\d\d[\d:.+Z -]*)?"

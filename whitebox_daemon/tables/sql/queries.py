@@ -87,7 +87,10 @@ class Queries:
             ) AS checked WHERE fault IS NOT NULL LIMIT 1"""
 
     def sample(self, spec: SampleSpec, shape: Shape) -> str:
-        """As text: user, item, their ranks, rating, and for a native sample every column."""
+        """As text: user, item, their ranks, rating, and for a native sample every column.
+
+        The source is read once. The engine sets its rows aside, and ranks the ids from those.
+        """
         dialect = self._dialect
         values = [dialect.text(self._roles["rating"]) if "rating" in self._roles else "'1'"]
         values += map(dialect.text, self._columns if spec.native else [])
@@ -95,18 +98,19 @@ class Queries:
         answer = [self._spelt(name) for name in ("user_id", "item_id", "user_rank", "item_rank")]
         answer += (f"value_{at}" for at in range(len(values)))
         ids = ", ".join(f"{self._id(side)} AS {side}_id" for side in SIDES)
-        rank = "CAST(ROW_NUMBER() OVER (ORDER BY degree DESC, id) - 1 AS BIGINT)"
+        rank = "CAST(ROW_NUMBER() OVER (ORDER BY COUNT(*) DESC, {0}_id) - 1 AS BIGINT)"
         joins = " ".join(
             f"""JOIN (
-              SELECT id, {rank} AS {side}_rank
-              FROM ({self._degrees(side)}) AS degrees WHERE degree > 0
+              SELECT {side}_id AS id, {rank.format(side)} AS {side}_rank
+              FROM whitebox_rows GROUP BY {side}_id
             ) AS {side}s ON {side}s.id = {side}_id"""
             for side in SIDES
         )
-        return f"""SELECT {", ".join(f"{sql} AS c{at}" for at, sql in enumerate(answer))} FROM (
+        return f"""WITH whitebox_rows AS (
               SELECT {dialect.position} AS place, {ids}, {named}
               FROM {self._source} WHERE {self._accepted}
-            ) AS accepted {joins} WHERE {self._candidates(spec, shape)} ORDER BY place"""
+            ) SELECT {", ".join(f"{sql} AS c{at}" for at, sql in enumerate(answer))}
+            FROM whitebox_rows {joins} WHERE {self._candidates(spec, shape)} ORDER BY place"""
 
     def span(self) -> str:
         return f"SELECT MIN(seconds), MAX(seconds) FROM ({self._timed()}) AS timed"

@@ -40,7 +40,7 @@ class Blocks:
         if self.is_copy:
             self._copy()
         else:
-            engine.run_side_by_side(thread_count() + 1)
+            engine.run_side_by_side(thread_count())
 
     def counting_jobs(self) -> Iterator[Job]:
         """Their rows may lack their ratings."""

@@ -85,12 +85,11 @@ class SqliteTable(DatabaseTable[Sqlite]):
         from whitebox_daemon.tables.files.counting import Counting
         from whitebox_daemon.tables.tally import Tally
 
-        assert self._settings.local_path
-        tally = self._tally = Tally()
-        Counting(tally, self._settings).add(
-            blocks.counting_jobs(), self._settings.local_path, "row"
-        )
+        path, tally = self._settings.local_path, Tally()
+        assert path
+        Counting(tally, self._settings).add(blocks.counting_jobs(), path, "row")
         tally.settle()
+        self._tally = tally
         self._shape = tally.shape()
 
     def _ranked(self, blocks: Blocks, spec: SampleSpec) -> Iterator[Rows]:
