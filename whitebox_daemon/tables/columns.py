@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field
 
 from whitebox_daemon.tables import contents
 from whitebox_daemon.tables.contents import (
+    DAY,
     Row,
     hold_cells,
     holds_grades,
-    holds_unix_times,
+    holds_numeric_times,
     is_date,
     is_number,
     is_time,
@@ -185,9 +186,16 @@ def _ids_first(rows: Sequence[Row], spare: list[int], needed: int) -> list[int]:
         if len(others) < needed or not all(holds_grades(rows, at) for at in others[needed:]):
             raise _times_as_ids(dates[0])
         return others + [at for at in spare if at not in others]
-    times = [at for at in first if holds_unix_times(rows, at)]
+    # A number after a large id may be a count of plays. Text there is likelier the real item.
+    is_text_next = later and not mostly(is_number, rows, later[0])
+    least_span = min(DAY / 100 * len(rows), DAY) if is_text_next else 7 * DAY
+    times = [at for at in first if holds_numeric_times(rows, at, least_span)]
     has_other_id = later and not holds_grades(rows, later[0])
-    if len(times) == 1 and has_other_id and not any(mostly(is_time, rows, at) for at in later[:2]):
+    has_other_time = any(
+        mostly(is_date, rows, at) or (mostly(is_number, rows, at) and mostly(is_time, rows, at))
+        for at in later[:2]
+    )
+    if len(times) == 1 and has_other_id and not has_other_time:
         raise _times_as_ids(times[0])
     return spare
 

@@ -19,9 +19,14 @@ _GAPPY_SHARE = 0.1
 """A column with this share of blanks, zeros or markers holds no ids."""
 _WEB_SECONDS = 8e8
 """1995. A large number below this is likelier an id than the time of a rating."""
-_DAY = 86_400
+_LOG_ROWS = 50
+"""Fewer values may be in order by chance."""
+_LOG_STEP_SECONDS = 20
+"""Rising numbers that lie closer on average are likelier sorted ids."""
+DAY = 86_400
 
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d\d:\d\d|[a-z]{3}\W.*\d{4}|\d\W[a-z]{3}\W\d")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d\d?:\d\d(:\d\d)?"
 _ONLY_A_DATE = re.compile(
@@ -81,16 +86,19 @@ def holds_grades(rows: Sequence[Row], position: int) -> bool:
     return all(map(is_grade, numbers)) and mostly(is_number, rows, position)
 
 
-def holds_unix_times(rows: Sequence[Row], position: int) -> bool:
-    """Unlike large ids, times seldom repeat, and are either in order or spread over days."""
+def holds_numeric_times(rows: Sequence[Row], position: int, least_span: float) -> bool:
+    """Unlike large ids, times seldom repeat, and span that many seconds or are in order."""
     values = [found for text in values_at(rows, position) if (found := number(text)) is not None]
+    if len(set(values)) > 1 and all(_COMPACT_DATE.fullmatch(f"{each:.0f}") for each in values):
+        return True
     if 2 * len(set(values)) <= max(len(rows), 2):
         return False
     for unit in (1, 1e3, 1e6, 1e9):
         first, last = min(values) / unit, max(values) / unit
-        if first >= _WEB_SECONDS and last <= time.time() + _DAY:
+        if first >= _WEB_SECONDS and last <= time.time() + DAY:
             is_sorted = values in (sorted(values), sorted(values, reverse=True))
-            return last - first > (len(values) if is_sorted else _DAY)
+            is_log = is_sorted and len(values) >= _LOG_ROWS
+            return last - first > (_LOG_STEP_SECONDS * len(values) if is_log else least_span)
     return False
 
 

@@ -12,7 +12,7 @@ _TELLING_RATINGS = {"item": 20, "user": 1000}
 _TELLING_ROWS = 200
 """In a smaller table, it may be chance that no id comes twice."""
 _SINGLE_SHARE = 0.98
-"""With this many ids for each rating, they are the rows' own numbers or names."""
+"""A table with this many users and this many items for each row is a catalogue."""
 
 
 def refuse_if_too_many(ratings: int, rejected: int, first: str | None, share: float) -> None:
@@ -37,11 +37,17 @@ def refuse_if_implausible(table: object, shape: Shape, chosen: Chosen) -> None:
                 f"{column} has only {ids} small numbers, which seem to be ratings, not {role}s; "
                 f"{NAME_THE_IDS}, or set `layout` to blocks if a line names the item of those below"
             )
-        if has_other_id and ids >= max(_SINGLE_SHARE * shape.ratings, _TELLING_ROWS):
+        if has_other_id and _are_row_names(ids, shape):
             raise WhiteboxError(
                 f"{column} hardly ever repeats, so it doesn't seem to hold {role}s; "
                 f"check that this is the table of ratings, and {NAME_THE_IDS}"
             )
+
+
+def _are_row_names(ids: int, shape: Shape) -> bool:
+    fewest = min(shape.users, shape.items)
+    is_single = (ids == shape.ratings and fewest > 1) or fewest >= _SINGLE_SHARE * shape.ratings
+    return is_single and shape.ratings >= _TELLING_ROWS
 
 
 def _are_stars(role: str, shape: Shape) -> bool:
@@ -51,5 +57,5 @@ def _are_stars(role: str, shape: Shape) -> bool:
         ids, largest = shape.items, shape.largest_item_id
         # Users who rate several times soon give the same stars twice, but not the same item.
         could_be_ids = shape.ratings >= 1.5 * shape.users and shape.largest_user_degree <= ids
-    is_scale = 1 < ids <= 2 * TOP_GRADE + 1 and (largest or 0) <= TOP_GRADE
+    is_scale = 2 < ids <= 2 * TOP_GRADE + 1 and (largest or 0) <= TOP_GRADE
     return is_scale and shape.ratings >= _TELLING_RATINGS[role] and not (could_be_ids and largest)

@@ -245,8 +245,10 @@ class _Layout(_Reader):
         """A script may keep the pivot table, or the decoded JSON, beside the ratings."""
         if self.storage.kind == "pivot":
             return 0.0, _NUMBER_BYTES * _cells_a_rating(self.job.table)
-        is_json = self.storage.kind == "json"
-        return 0.0, is_json * (_STRING_BYTES + _NUMBER_BYTES) * self.storage.columns
+        if self.storage.kind != "json":
+            return 0.0, 0.0
+        # Parsers differ in how many copies of the text they make.
+        return self.job.row_bytes, (_STRING_BYTES + _NUMBER_BYTES) * self.storage.columns
 
 
 def _cells_a_rating(shape: Any) -> float:

@@ -55,6 +55,10 @@ def counts(table):
         ('{"ratings": []}', (0, 0, 0)),
         ('// Exported today\n[{"user": 1, "item": 2}]', (1, 1, 1)),
         ("1.0,20.0,30.0,40.0\n2.0,20.0,,\n3.0,60.0,70.0,\n", (3, 5, 6)),
+        ("0,5,7,6,3\n1,11,1,7,2,5,0\n2,8,11,0\n", (3, 9, 13)),
+        ("1\t2\n2\t1,2\n3\t3\n4\t1\n", (4, 3, 5)),
+        ("1 10:4 11:2\n2 10:5 12:1\n", (2, 3, 4)),
+        ("userId,1,2,All\n1,5,1,3\n2,4,2,3\nAll,4.5,1.5,3\n", (2, 2, 4)),
         ("[]", (0, 0, 0)),
     ],
 )
@@ -82,7 +86,7 @@ TOP_SIX = lines([user, *random.Random(user).sample(range(100, 120), 6)] for user
         (",Ann,Ben,Cy\nUp,4,,2\nIt,,5,\n", "set `rows`", {"rows": "items"}, (3, 2, 3)),
         ("a b c\nann 4 NA 2\nbob NA 5 NA\n", "set `rows`", {"rows": "users"}, (2, 3, 3)),
         (BARE, "set `rows`", {"rows": "users"}, COUNTS),
-        (jester(), "set `rows`", {"rows": "users", "unrated": "99"}, COUNTS),
+        (jester(), "set `rows`.*set `unrated`", {"rows": "users", "unrated": "99"}, COUNTS),
         (pivoted(ROWS).fillna(-1).to_csv(), "set `unrated`", {"unrated": "-1"}, COUNTS),
         ("user,a,b,c\nx,1,2,3\ny,4,5,1\n", "`layout` to pivot", {"layout": "pivot"}, (2, 3, 6)),
         ("ann,Up,It\nbob,Up\ncy,Up,It,Big\n", "`layout` to lists", {"layout": "lists"}, (3, 3, 6)),
@@ -174,6 +178,7 @@ def test_blocks_have_a_past(tmp_path):
 def test_a_file_for_each_item_gives_samples_of_the_same(tmp_path):
     for item in grouped(ROWS, 1):
         saved(tmp_path / f"set/mv_{item:07}.txt", blocks([r for r in ROWS if r[1] == item]))
+    saved(tmp_path / "set/mv_9999999.txt", "9999999:\n")
     table = opened(tmp_path / "set")
     assert table.scan() == SHAPE
     with table.sampler(tmp_path) as sampler:

@@ -17,7 +17,9 @@ from whitebox_daemon.values.errors import WhiteboxError
 
 STILL_SECONDS = 2.0
 _JSON = re.compile(r"""\s*([\[{]|\[?\s*\{\s*["'].*:.*|\[\s*\[.*)\s*""")
-_JSON_START = re.compile(r"""\s*(?:\[\s*\]|\{\s*\})|((?:.*\n){0,3}?)\s*(?:\[\s*[\[{]|(\{)\s*")""")
+_JSON_START = re.compile(
+    r"""\s*(?:\[\s*\]|\{\s*\})\s*\Z|((?:.*\n){0,3}?)\s*(?:\[\s*[\[{]|(\{)\s*")"""
+)
 """Its groups are any title, and the brace of an object."""
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _IN_A_WORKBOOK = {"[Content_Types].xml", "mimetype"}

@@ -38,7 +38,8 @@ class Head:
         if not (3 <= len(first) <= 5 and all(len(row) == len(first) and row[2] for row in others)):
             return False
         is_named = {"user", "item"} <= set(map(role_of, first))
-        return is_named or (first[0].isdecimal() and all(row[-1] for row in others))
+        has_no_header = first[0].isdecimal() and ":" not in first[1]
+        return is_named or (has_no_header and all(row[-1] for row in others))
 
 
 def split_head(lines: Sequence[str], settings: TableSettings) -> Head:

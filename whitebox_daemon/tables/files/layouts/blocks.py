@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -21,12 +21,14 @@ from whitebox_daemon.tables.files.layouts.lines import LineLayout, split_cells, 
 from whitebox_daemon.tables.files.structure import Head
 from whitebox_daemon.tables.files.text import TextFile
 from whitebox_daemon.tables.rows import Rows
-from whitebox_daemon.tables.settings import TableSettings
+from whitebox_daemon.tables.settings import NO_COLUMN, Columns, TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import Storage, UnevenParts
 
 _TITLE_LINES = 5
 """More lines above the first heading are ratings that have none."""
+_MOST_FIELDS = 100
+"""A later column must be seen in the file to be named."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,14 @@ class Blocks(LineLayout):
     @property
     def storage(self) -> Storage:
         return self._storage()
+
+    def for_later_parts(self, settings: TableSettings) -> TableSettings:
+        """A part may hold a heading alone."""
+        given = {
+            role: at + 1 for role, at in self.chosen.positions().items() if at != self._heading_at
+        }
+        columns = Columns(**{"rating": NO_COLUMN, "timestamp": NO_COLUMN} | given)
+        return replace(super().for_later_parts(settings), columns=columns)
 
     def jobs(self, start: int, stop: int, extra: Extra) -> Iterator[Job]:
         """Each piece of text is parsed below the last heading before it."""
@@ -147,7 +157,8 @@ def recognize(text: TextFile, head: Head, settings: TableSettings) -> Blocks | N
             )
         if not colons or not (is_followed or _is_id(rows[ids[0]][0])):
             return None
-    width = max((max(at for at, field in enumerate(row) if field) + 1 for row in data), default=1)
+    given = [at for at in astuple(settings.columns) if isinstance(at, int) and at <= _MOST_FIELDS]
+    width = max([1, *given, *(at + 1 for row in data for at, field in enumerate(row) if field)])
     names = [*(f"column {at + 1}" for at in range(width)), "heading"]
     outer = {"user" if settings.rows == "users" else "item": "heading"}
     chosen = choose_columns(names, data, replace(settings.columns, **outer), named=False)

@@ -48,7 +48,9 @@ class Grid:
         is_even = sum(len(row) == self.width for row in body) >= 0.9 * len(body)
         if not (body and is_even and len(cells) > 1):
             return False
-        is_numbered = self.header and all(self.header[at].isdecimal() for at in cells)
+        # The last column may be one of totals.
+        firsts = cells[: max(2, len(cells) - 1)]
+        is_numbered = self.header and all(self.header[at].isdecimal() for at in firsts)
         if is_numbered and self.labelled_side():
             return True
         if self.lead == "id" and not seldom_repeats(values_at(body, 0)):
@@ -60,10 +62,10 @@ class Grid:
         if any(self.width < _NARROW or not is_gappy(body, at) for at in named):
             return False
         if self.lead == "id" and is_numbered:
-            firsts = [value for at in cells[:_NARROW] for value in values_at(body, at)]
-            return sum(map(_is_cell, firsts)) >= 0.8 * len(firsts)
+            values = [value for at in cells[:_NARROW] for value in values_at(body, at)]
+            return sum(map(_is_cell, values)) >= 0.8 * len(values)
         has_blanks = any("" in row[1:] for row in body)
-        is_sparse = any(is_gappy(body, at) for at in cells[:2])
+        is_sparse = bool(self.lead) and any(is_gappy(body, at) for at in cells[:2])
         if len(cells) == 2:
             return (not self.header[0] or is_sparse) and has_blanks and hold_cells(body, cells)
         return (has_blanks or is_sparse or self.width >= _NARROW) and hold_cells(body, cells)
@@ -134,7 +136,8 @@ def _header_line(
         is_rising = len(ids) == len(names) and ids == sorted(ids)
         is_first = at == next((each for each in full if _is_data(rows[each], width)), at)
         is_apart = not is_number(corner) and mostly(is_number, rows[at + 1 :], 0)
-        has_corner = not corner or bool(_side(corner)) or len(rows[at]) < width or is_apart
+        has_corner = not corner or bool(_side(corner)) or is_apart
+        has_corner |= len(rows[at]) < width and is_rising and corner < names[0] and len(full) > 2
         return has_corner or (is_first and is_rising and width >= _NARROW)
 
     found = None

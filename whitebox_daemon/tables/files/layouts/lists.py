@@ -18,12 +18,14 @@ from whitebox_daemon.tables.arrays import to_arrow, to_numpy
 from whitebox_daemon.tables.columns import role_of
 from whitebox_daemon.tables.contents import (
     NUMBER,
+    TOP_GRADE,
     Row,
     holds_grades,
     is_date,
     is_number,
     is_time,
     mostly,
+    number,
     seldom_repeats,
     values_at,
 )
@@ -119,10 +121,11 @@ def recognize(text: TextFile, head: Head, settings: TableSettings) -> Lists | No
     elif settings.layout is None:
         header = next((row for row in reversed(rows[:first]) if len(row) > 1), [])
         widths = Counter(len(row) for row in rows[first:] if len(row) > 1)
-        is_table = max(widths, default=0) <= len(header) and any(map(role_of, header[2:]))
+        is_table = max(widths, default=0) <= len(header) and any(map(role_of, header[1:]))
+        is_table |= len(widths) == 1 and settings.columns.item is not None
         if is_table or not _are_lists(body, widths, lead):
             return None
-    is_rated = bool(body) and mostly(lambda entry: bool(re.search(_PAIR, entry)), body, 1)
+    is_rated = bool(body) and mostly(_is_pair, body, 1)
     names = ("first field" if lead == "id" else "line number", "the list", "after the colon")
     chosen = chosen_sides(names[: 2 + is_rated], settings.rows or "users", settings)
     return Lists(chosen, text, head.separator, tuple(head.lines[:first]), lead, packed)
@@ -143,13 +146,8 @@ def _has_digit(text: str) -> bool:
 def _first_line(rows: Sequence[Row], has_header: bool | None) -> int:
     """A title or a header has words where the lists have numbers."""
     several = [row for row in rows if len(row) > 1]
-    tests = [
-        (at, test)
-        for at in (0, 1)
-        for test in (_has_digit, lambda field: field.rstrip(":").isdecimal())
-        if sum(test(row[at]) for row in several) > 0.7 * len(several)
-        or mostly(test, several[1:], at)
-    ]
+    usual = [(0, _has_digit), (0, lambda field: field.rstrip(":").isdecimal()), (1, _has_digit)]
+    tests = [(at, test) for at, test in usual if mostly(test, several[1:] or several, at)]
     for line, row in enumerate(rows):
         if len(row) > 1 and not COMMENT.match(row[0]) and all(t(row[at]) for at, t in tests):
             is_header = role_of(row[0]) or (has_header and not any(rows[:line]))
@@ -172,13 +170,24 @@ def _packed(body: Sequence[Row]) -> Packed | None:
         # Titles have commas and spaces too, but few of their words have digits.
         words = [word for each in split for word in each[:_JUDGED_ENTRIES]]
         are_ids = joiner in "|;" or sum(map(_has_digit, words)) >= 0.95 * len(words)
-        if are_ids and len({len(each) for each in split}) > 1 and len(words) > 1.5 * len(lists):
+        is_ragged = len({len(each) for each in split}) > 1
+        is_long = len(words) > 1.5 * len(lists)
+        if are_ids and is_ragged and is_long:
+            return Packed("", joiner, "")
+        # Short lists, or equally long ones, are told from compound ids by their owners.
+        are_numbered = len(words) > len(lists) and all(map(_has_digit, words))
+        is_owned = len(body) > 2 and seldom_repeats(values_at(body, 0))
+        if are_numbered and is_owned and (is_ragged or len(words) > 2 * len(lists)):
             return Packed("", joiner, "")
     return None
 
 
+def _is_pair(entry: str) -> bool:
+    return bool(re.search(_PAIR, entry)) and not is_date(entry)
+
+
 def _kind(field: str) -> str:
-    if re.search(_PAIR, field) or not (is_number(field) or is_date(field)):
+    if _is_pair(field) or not (is_number(field) or is_date(field)):
         return "id" if _has_digit(field) else "word"
     return "id" if field.removesuffix(".0").isdecimal() else "measure"
 
@@ -189,9 +198,15 @@ def _are_lists(body: Sequence[Row], widths: Counter[int], lead: Lead) -> bool:
         return False
     entries = Counter(_kind(field) for row in body for field in row[1:])
     [(kind, count)] = entries.most_common(1)
-    if kind == "measure" or count < 0.9 * entries.total() or not _columns_are_alike(body):
+    if kind == "measure" or count < 0.9 * entries.total():
         return False
     is_owned = lead != "id" or seldom_repeats(values_at(body, 0))
+    if is_owned and all(mostly(_is_pair, body, at) for at in (1, 2)):
+        return True
+    if not _columns_are_alike(body):
+        if is_owned and kind == "id" and len(widths) > _LONG / 2:
+            raise _doubt()
+        return False
     is_ragged = max(widths.values()) < 0.9 * widths.total()
     if is_ragged and (len(widths) > 2 or max(widths) >= _LONG):
         if is_owned and kind == "id":
@@ -212,7 +227,8 @@ def _doubt(more: str = "") -> WhiteboxError:
 def _columns_are_alike(body: Sequence[Row]) -> bool:
     """In a rating's line, the item is followed by stars, a time or a flag."""
     later = [at for at in range(2, _LONG) if values_at(body, at)]
-    is_small = holds_grades(body, 1)
+    is_small = all((number(item) or 0) <= 2 * TOP_GRADE for item in values_at(body, 1))
+    is_small &= mostly(is_number, body, 1)
     for at in later:
         values = values_at(body, at)
         is_telling = at == 2 or len(values) > _LONG

@@ -103,13 +103,15 @@ class Pivot(LineLayout):
 
 
 def recognize(text: TextFile, head: Head, grid: Grid, settings: TableSettings) -> Pivot:
-    rows = settings.rows or grid.labelled_side()
-    if rows is None:
-        raise WhiteboxError(
-            "it looks like a pivot table, and nothing says which side is the users; set `rows` to "
-            "users or items, or if each row is one rating, set `columns` to the user's and item's"
-        )
-    first = bool(grid.lead)
+    first, rows = bool(grid.lead), settings.rows or grid.labelled_side()
+    cells: Counter[str] = Counter()
+    for row in grid.body:
+        cells.update(_padded(row, grid.width)[first:])
+    numbers: Counter[float | None] = Counter()
+    for cell, count in cells.items():
+        numbers[number(cell)] += count
+    _refuse_doubts(rows is None, settings.unrated is None and _has_marker(numbers))
+    assert rows
     headings: list[str | None] = [str(at) for at in range(grid.width - first)]
     passed_over = _TOTALS
     if grid.header is not None:
@@ -119,8 +121,7 @@ def recognize(text: TextFile, head: Head, grid: Grid, settings: TableSettings) -
         if first and grid.header[0]:
             # Files joined with `cat` repeat their header.
             passed_over += rf"|\Q{grid.header[0].replace('\\', r'\E\\\Q')}\E"
-    cells = Counter(cell for row in grid.body for cell in _padded(row, grid.width)[first:])
-    unrated = _unrated(cells, settings)
+    unrated = _unrated(numbers, settings)
     gaps = (c for c, _ in cells.most_common() if c.lower() in MISSING or number(c) == unrated)
     names = (
         (grid.label or "row labels") if grid.lead == "id" else "row numbers",
@@ -137,17 +138,25 @@ def _padded(row: Row, width: int) -> Row:
     return [*row, *[""] * (width - len(row))]
 
 
-def _unrated(cells: Counter[str], settings: TableSettings) -> float | None:
+def _has_marker(numbers: Counter[float | None]) -> bool:
+    return any(commonest in MARKERS for commonest, _ in numbers.most_common(1))
+
+
+def _refuse_doubts(of_rows: bool, of_marker: bool) -> None:
+    side = "nothing says which side is the users, so set `rows` to users or items"
+    marker = (
+        "its commonest cell is a number such as 99 or -1, "
+        "so set `unrated` to that if it means not rated, and otherwise to none"
+    )
+    if doubts := [side] * of_rows + [marker] * of_marker:
+        raise WhiteboxError(
+            f"it looks like a pivot table; {'; '.join(doubts)}; "
+            "or if each row is one rating, set `columns` to the user's and the item's"
+        )
+
+
+def _unrated(numbers: Counter[float | None], settings: TableSettings) -> float | None:
     """A table that leaves cells blank means its zeros, unless it has more zeros than blanks."""
     if settings.unrated is not None:
         return None if settings.unrated.lower() == NO_COLUMN else float(settings.unrated)
-    counts: Counter[float | None] = Counter()
-    for cell, count in cells.items():
-        counts[number(cell)] += count
-    [(commonest, _)] = counts.most_common(1) or [(None, 0)]
-    if commonest in MARKERS:
-        raise WhiteboxError(
-            "the commonest cell of this pivot table is a number such as 99 or -1; "
-            "set `unrated` to it if it means not rated, and otherwise to none"
-        )
-    return 0.0 if counts[0] >= counts[None] else None
+    return 0.0 if numbers[0] >= numbers[None] else None

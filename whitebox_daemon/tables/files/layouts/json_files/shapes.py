@@ -72,7 +72,7 @@ def _layout(
     document: Document, outline: Any, names: Any, settings: TableSettings
 ) -> JsonLayout | None:
     wanted, values = settings.columns, [value for _, value in members_of(outline)]
-    if not any(values):
+    if not any(values) and len(values) < OUTLINE_MEMBERS:
         return None
     if isinstance(outline, dict):
         if columns.are_columns(outline) and _names_ids(outline, wanted):
