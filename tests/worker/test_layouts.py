@@ -6,8 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.estimates import estimate
 from tests.support.layouts import LAYOUTS, distinct_ratings
 from tests.support.ratings import opened, saved
+from tests.worker.test_reading import ALS, BRIEFLY, real_bytes
+from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.worker.layouts import LOADERS
 
@@ -29,3 +32,12 @@ def test_a_sample_is_loaded_whole(layout, tmp_path):
     assert (users**2).sum() == shape.user_degree_squares
     if storage.labels[2] is not None:
         assert set(frame[str(storage.labels[2])]) <= {rating for *_, rating in ROWS}
+
+
+def test_a_forecast_includes_the_empty_cells_of_a_pivot_table(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    ratings = generate_ratings(3000, 1500, 100_000)
+    path = saved(tmp_path / "r.csv", ratings.pivot_table("rating", "user", "item").to_csv())
+    load = "pd.read_csv(path, index_col=0).stack().dropna().reset_index().set_axis(three, axis=1)"
+    memory, real = estimate(path, ALS, *BRIEFLY)["memory_bytes"], real_bytes(path, load)
+    assert real <= memory["high"] <= 1.5 * real
