@@ -33,5 +33,5 @@ $(VENV)/.base: pyproject.toml $(VENV)/pyvenv.cfg
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable '.[topn,postgres,spark,delta,iceberg,hudi,dev,bench]'
+	$(BIN)/python -m pip install --quiet --editable '.[topn,postgres,spark,delta,iceberg,hudi,excel,dev,bench]'
 	@touch $@ $(VENV)/.base

@@ -1,14 +1,11 @@
-"""A real PostgreSQL server and a real Spark cluster, on loopback."""
+"""A real PostgreSQL server, on loopback."""
 
 import os
 import shutil
-import signal
 import socket
 import subprocess
-import sys
 import tempfile
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,8 +14,6 @@ import pytest
 from tests.support.monitoring import eventually, free_address, program
 
 PASSWORD = "s3cret p@ss/word"
-# Queries this small end before the optimizing compiler would pay off.
-QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 def require(found, what):
@@ -27,13 +22,13 @@ def require(found, what):
     return found
 
 
-def _free_port():
+def free_port():
     return int(free_address().rpartition(":")[2])
 
 
 class Postgres:
     def __init__(self, programs, folder):
-        self._programs, self._data, self.port = programs, folder / "data", _free_port()
+        self._programs, self._data, self.port = programs, folder / "data", free_port()
         self.url = f"postgresql://owner@127.0.0.1:{self.port}/postgres"
         (folder / "password").write_text(PASSWORD)
         if os.getuid() == 0:
@@ -86,7 +81,7 @@ def postgres_server():
 @contextmanager
 def pgbouncer(server, mode="transaction"):
     """The URL of a pool with one session on the server, which every client is handed in turn."""
-    command, port = program("pgbouncer", "/usr/sbin/pgbouncer"), _free_port()
+    command, port = program("pgbouncer", "/usr/sbin/pgbouncer"), free_port()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)
@@ -103,83 +98,3 @@ def pgbouncer(server, mode="transaction"):
                 yield f"postgresql://owner@127.0.0.1:{port}/postgres"
             finally:
                 pooler.kill()
-
-
-class SparkCluster:
-    """Spark Connect, by default before a standalone master with two executor processes."""
-
-    def __init__(self, folder, master):
-        self._port = _free_port()
-        self.address = f"sc://127.0.0.1:{self._port}"
-        home = Path(require(find_spec("pyspark"), "pyspark").origin).parent
-        program("java")
-        options = {
-            "connect.grpc.binding.address": "127.0.0.1",
-            "connect.grpc.binding.port": self._port,
-            "driver.extraJavaOptions": QUICK_JAVA,
-            "executor.extraJavaOptions": QUICK_JAVA,
-            "scheduler.minRegisteredResourcesRatio": 1,
-            "cores.max": 2,
-            "sql.shuffle.partitions": 2,
-            "sql.catalogImplementation": "in-memory",
-            "ui.enabled": "false",
-            "log.level": "ERROR",
-        }
-        command = [home / "bin/spark-submit", "--master", master]
-        command += [f"--conf=spark.{name}={value}" for name, value in options.items()]
-        command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
-        # Workers write beside Spark's jars, so they get a home of their own.
-        own_home = folder / "home"
-        own_home.mkdir()
-        for name in ("bin", "jars"):
-            (own_home / name).symlink_to(home / name)
-        environment = {
-            "SPARK_HOME": str(own_home),
-            "SPARK_SCALA_VERSION": "2.13",
-            "SPARK_LOCAL_IP": "127.0.0.1",
-            "SPARK_LOCAL_DIRS": str(folder),
-            "PYSPARK_PYTHON": sys.executable,
-        }
-        self._log = folder / "log"
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(
-                [*command, "spark-internal"],
-                cwd=folder,
-                env=os.environ | environment,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-
-    def wait(self):
-        while self._process.poll() is None:
-            with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)):
-                return
-            time.sleep(0.1)
-        pytest.fail(self._log.read_text()[-3000:])
-
-    def executors(self):
-        import psutil
-
-        found = []
-        for child in psutil.Process(self._process.pid).children(recursive=True):
-            # Spark's Python workers come and go.
-            with suppress(psutil.NoSuchProcess):
-                if "--executor-id" in child.cmdline():
-                    found.append(child)
-        return found
-
-    def stop(self):
-        if self._process.poll() is None:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-
-
-@contextmanager
-def spark_cluster(folder, master="local-cluster[2,1,1024]"):
-    cluster = SparkCluster(folder, master)
-    try:
-        cluster.wait()
-        yield cluster
-    finally:
-        cluster.stop()

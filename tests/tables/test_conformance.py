@@ -1,26 +1,18 @@
-"""The same ratings give the same answers from every source."""
+"""The same ratings give the same answers from every source. For Spark, see sql/test_spark.py."""
 
-import json
-import os
 import stat
-import subprocess
-import sys
 from collections import Counter
 from dataclasses import astuple, replace
 from functools import partial
-from importlib.util import find_spec
 from itertools import product
 from uuid import UUID
 
 import pytest
 
 from tests.support import lakes, sources
-from tests.support.databases import QUICK_JAVA, require, spark_cluster
-from tests.support.monitoring import program
-from tests.support.ratings import lines, plain_shape, sample_rows, saved, some_ratings, unplaced
+from tests.support.ratings import plain_shape, sample_rows, some_ratings, unplaced
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import Columns, TableSettings
-from whitebox_daemon.values.document import shape_json
 from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.table import SampleSpec
 
@@ -187,51 +179,3 @@ def test_a_sample_is_not_joined_in_quadratic_time(store, postgres, tmp_path):
     assert table.subsets().users[-1].items == 60_000
     with table.sampler(tmp_path) as sampler:
         assert sampler.draw(SampleSpec(0.5)).shape.ratings == pytest.approx(30_000, abs=5)
-
-
-@pytest.mark.timeout(600)
-def test_spark_with_two_executors(tmp_path, subtests):
-    """One test, so that parallel workers don't each start a cluster."""
-    with spark_cluster(tmp_path) as cluster:
-        for check in CHECKS:
-            folder = tmp_path / check.__name__
-            with subtests.test(check.__name__):
-                check(partial(sources.spark_path, cluster, folder), folder)
-        assert len(cluster.executors()) == 2
-        assert "SPARK_CONNECT_MODE_ENABLED" not in os.environ
-
-        with subtests.test("CSV"):
-            path = saved(tmp_path / "ratings.dat", lines(ROWS, "::"))
-            with open_table(TableSettings(spark=cluster.address, table=str(path))) as table:
-                assert table.scan() == plain_shape(ROWS)
-
-        from pyspark.sql.connect.session import SparkSession
-
-        spark = SparkSession.builder.remote(cluster.address).create()
-        spark.sql("CREATE TABLE Ratings USING parquet AS SELECT 'a' user, 7.0D item, 3 score")
-        settings = TableSettings(spark=cluster.address, table="default.Ratings")
-        with open_table(settings) as table:
-            before = table.change_token()
-            assert table.change_token() == before
-            spark.sql("INSERT INTO Ratings VALUES ('b', 1e10, 4)")
-            assert table.change_token() != before
-            assert table.scan() == plain_shape([("a", 7), ("b", 10**10)])
-
-            failing = replace(settings, table=None, query="SELECT 1/0 user, item FROM Ratings")
-            with open_table(failing) as other, pytest.raises(WhiteboxError, match="DIVIDE_BY"):
-                other.scan()
-
-            spark.stop()
-            cluster.stop()
-            with pytest.raises(WhiteboxError, match=r"Spark: .*check that the cluster is up"):
-                table.scan()
-
-
-def test_spark_through_a_master(tmp_path):
-    require(find_spec("pyspark"), "pyspark")
-    program("java")
-    command = [sys.executable, "-m", "whitebox_daemon", "profile", "--json", "--spark", "local[1]"]
-    path = sources.parquet_file(tmp_path, NAMES, ROWS).path
-    environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "JDK_JAVA_OPTIONS": QUICK_JAVA}
-    printed = subprocess.check_output([*command, path], cwd=tmp_path, env=environment)
-    assert json.loads(printed).items() >= shape_json(plain_shape(ROWS)).items()

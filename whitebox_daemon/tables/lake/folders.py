@@ -95,11 +95,15 @@ def format_of(folder: Path) -> Format | None:
     return None
 
 
+def may_be_of_a_lake(file_name: str) -> bool:
+    return not _NOT_OF_A_LAKE.search(file_name)
+
+
 def refuse_files_of_lakes(files: Iterable[Path]) -> None:
     """Only a lake table's log can say which rows of its files count."""
     folders = set()
     for file in files:
-        if not _NOT_OF_A_LAKE.search(file.name):
+        if may_be_of_a_lake(file.name):
             folders.add(file.parent)
             if file.is_symlink():
                 folders.add(file.resolve().parent)

@@ -11,13 +11,14 @@ import pyarrow as pa
 from whitebox_daemon.tables.columns import choose_columns
 from whitebox_daemon.tables.files.backfill import backfill
 from whitebox_daemon.tables.files.batches import in_order
-from whitebox_daemon.tables.files.format import Extra, named_labels
+from whitebox_daemon.tables.files.counting import Counting
+from whitebox_daemon.tables.files.format import Batch, Extra, Job, named_labels
 from whitebox_daemon.tables.files.row_cache import RowCache
 from whitebox_daemon.tables.files.subsets import count_subsets
 from whitebox_daemon.tables.lake.folders import DELTA, HUDI, Lake
 from whitebox_daemon.tables.lake.version import Version, explained
-from whitebox_daemon.tables.rejects import refuse_if_too_many
-from whitebox_daemon.tables.rows import Checked, Rows, check_rows
+from whitebox_daemon.tables.rejects import refuse_if_implausible, refuse_if_too_many
+from whitebox_daemon.tables.rows import Rows, check_rows
 from whitebox_daemon.tables.sampling.sampler import write_clean
 from whitebox_daemon.tables.sampling.selection import candidates
 from whitebox_daemon.tables.settings import TableSettings
@@ -48,9 +49,10 @@ class LakeSource:
     def scan(self) -> Shape:
         if self._scan and self._scan.signs != self._lake.signs_of_change():
             self._scan = None
-        shape = self._on_one_version(lambda scan: scan.shape)
+        shape, chosen = self._on_one_version(lambda scan: (scan.shape, scan.chosen))
         share = self._settings.max_rejected_share
         refuse_if_too_many(shape.ratings, shape.rejected_rows, shape.first_rejected, share)
+        refuse_if_implausible(self._lake.folder, shape, chosen)
         return shape
 
     def backfill(self, points: int) -> tuple[DatedShape, ...]:
@@ -119,19 +121,9 @@ class _Scan:
 
     @cached_property
     def tally(self) -> Tally:
-        tally, cache = Tally(), self._cache
-        for checked in in_order(self._jobs(None)):
-            tally.add(checked.rows)
-            tally.rejected_rows += checked.rejected
-            if checked.first_rejected and not tally.first_rejected:
-                tally.first_rejected = f"a row: {checked.first_rejected[1]}"
-            if cache:
-                cache.add(checked.rows)
-            if max(len(tally.users.degrees), len(tally.items.degrees)) > self._settings.max_ids:
-                raise WhiteboxError(
-                    f"{self._lake.folder}: more than {self._settings.max_ids:,} different users "
-                    "or items; check `columns`, or raise `max_ids`"
-                )
+        tally = Tally()
+        Counting(tally, self._settings, self._cache).add(self._jobs(None), self._lake.folder, "row")
+        tally.settle()
         return tally
 
     @cached_property
@@ -148,10 +140,8 @@ class _Scan:
         return replace(shape, storage=storage)
 
     def ranked(self, spec: SampleSpec, extra: Extra) -> Iterator[Rows]:
-        users, items, shape = self.tally.users.degrees, self.tally.items.degrees, self.shape
-        for rows in self._rows(extra):
-            tagged = rows.tagged(users.ranks(rows.user.tags), items.ranks(rows.item.tags))
-            yield candidates(tagged, spec, shape)
+        tally, shape = self.tally, self.shape
+        return (candidates(tally.ranked(rows), spec, shape) for rows in self._rows(extra))
 
     def _rows(self, extra: Extra) -> Iterator[Rows]:
         cached = self._cache
@@ -161,14 +151,14 @@ class _Scan:
         # Trials draw many samples with every column, so cache the rows of the first.
         is_worth = extra == "native" and (not cached or cached.is_whole)
         cache = RowCache(native=True) if is_worth else None
-        for checked in in_order(self._jobs(extra)):
+        for rows in in_order(partial(_accepted, job) for job in self._jobs(extra)):
             if cache:
-                cache.add(checked.rows)
-            yield checked.rows
+                cache.add(rows)
+            yield rows
         if cache and (cache.is_whole or not cached):
             self._cache = cache
 
-    def _jobs(self, extra: Extra) -> Iterator[Callable[[], Checked]]:
+    def _jobs(self, extra: Extra) -> Iterator[Job]:
         positions = self.chosen.positions(timestamps=extra == "timestamp")
         names = {role: self.chosen.names[at] for role, at in positions.items()}
         wanted = self.version.schema.names if extra == "native" else dict.fromkeys(names.values())
@@ -178,9 +168,9 @@ class _Scan:
                 columns["native"] = batch.to_struct_array()
             yield partial(self._checked, columns)
 
-    def _checked(self, columns: dict[str, pa.Array]) -> Checked:
+    def _checked(self, columns: dict[str, pa.Array]) -> Batch:
         try:
-            return check_rows(columns)
+            return Batch(check_rows(columns), len(columns["user"]))
         except pa.ArrowNotImplementedError:
             raise WhiteboxError(
                 f"{self._lake.folder}: ids and ratings must be plain values; "
@@ -193,6 +183,10 @@ class _Scan:
         with explained(self._lake):
             for batch in filter(len, self.version.batches(names)):
                 yield batch.select(names).cast(schema)
+
+
+def _accepted(job: Job) -> Rows:
+    return job().checked.rows
 
 
 def _newest_version(lake: Lake) -> Version:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from whitebox_daemon.tables.lake.folders import Lake
 from whitebox_daemon.values.errors import WhiteboxError
 
-BATCH_ROWS = 1 << 18
+BATCH_ROWS = 1 << 16
 ONE_FILE_BYTES = 1 << 50
 """A size of file that no sample reaches, so that its writer doesn't split it."""
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from whitebox_daemon.tables.sql.engine import this_hour
+from whitebox_daemon.tables.sql.spark_lakes import LAKE_SCAN, plan_of
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -18,8 +19,11 @@ _NUMBERING = re.compile(r"#\d+|CTERelation(Def|Ref) \d+")
 
 def signs_in_files(spark: SparkSession, select: str) -> object | None:
     """None if its rows may also come from elsewhere, such as JDBC or memory."""
-    [(steps,)] = spark.sql(f"EXPLAIN FORMATTED {select}").collect()
+    steps = plan_of(spark, select)
     sources = _SOURCE.findall(steps)
+    # A lake table's rows can be deleted, or restored, with no change to its files.
+    if LAKE_SCAN.search(steps):
+        return None
     # `inputFiles` leaves out what only a subquery reads.
     if not (sources and all(map(_FILE_SOURCE.match, sources))) or "= Subqueries =" in steps:
         return None

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from whitebox_daemon.tables.files.delimited import Delimited
+from whitebox_daemon.tables.files.jsonlines import JsonLines
+from whitebox_daemon.tables.files.parquet import Parquet
 from whitebox_daemon.tables.files.parts import list_parts, unreadable
 from whitebox_daemon.tables.files.recognize import recognize
 from whitebox_daemon.tables.settings import TableSettings
@@ -15,8 +17,15 @@ def spark_format(path: Path, settings: TableSettings) -> tuple[str, dict[str, st
         found = next((ready.format for ready in readies if ready), None)
     except OSError as error:
         raise unreadable(path, error) from None
+    if found is None or isinstance(found, Parquet):
+        return "parquet", {}
+    if isinstance(found, JsonLines):
+        return "json", {}
     if not isinstance(found, Delimited):
-        return "json" if found and found.text else "parquet", {}
+        raise WhiteboxError(
+            f"{path}: Spark reads only one rating a row, and this is {found.form}; "
+            "leave out `spark`"
+        )
     structure, text = found.structure, found.text
     if (
         len(structure.top) > structure.has_header

@@ -13,11 +13,23 @@ from whitebox_daemon.tables.settings import TableSettings
 
 _RETRIES = 3
 _QUIET = {"ui.enabled": "false", "ui.showConsoleProgress": "false", "log.level": "OFF"}
+_UNLESS_CONFIGURED = {
+    # An application otherwise holds every core of a standalone cluster, even during our trials.
+    "dynamicAllocation.enabled": "true",
+    "dynamicAllocation.shuffleTracking.enabled": "true",
+    "dynamicAllocation.executorIdleTimeout": "10s",
+    "dynamicAllocation.shuffleTracking.timeout": "10s",
+    # A broadcast would bring every id through the driver, which is on this machine.
+    "sql.autoBroadcastJoinThreshold": "-1",
+}
 
 
 class Sessions(Protocol):
     def fresh(self) -> SparkSession:
         """A session that remembers no table's list of files. It replaces the last one."""
+
+    def lacks_executors(self) -> bool:
+        """False too where that can't be seen."""
 
     def close(self) -> None: ...
 
@@ -44,8 +56,8 @@ class _ThroughConnect:
         # The usual builder marks the environment, which a script's trials would inherit.
         self._named = Remote.Builder().remote(address).create()
         self._named.client.set_retry_policies(self._policies)
-        self._named.release_session_on_close = False
         self._is_shared = ";session_id=" in address
+        self._named.release_session_on_close = not self._is_shared
         self._own: Remote | None = None
 
     def fresh(self) -> SparkSession:
@@ -54,6 +66,9 @@ class _ThroughConnect:
         self._own = self._named.cloneSession() if self._is_shared else self._named.newSession()
         self._own.client.set_retry_policies(self._policies)
         return cast(SparkSession, self._own)
+
+    def lacks_executors(self) -> bool:
+        return False
 
     def close(self) -> None:
         if self._own:
@@ -70,6 +85,12 @@ class _ThroughMaster:
     def fresh(self) -> SparkSession:
         return self._first.newSession()
 
+    def lacks_executors(self) -> bool:
+        context = self._first.sparkContext
+        # The driver is listed as one.
+        listed = context._jsc.sc().statusTracker().getExecutorInfos()
+        return not str(context.master).startswith("local") and len(listed) <= 1
+
     def close(self) -> None:
         if self._is_ours:
             self._first.stop()
@@ -81,4 +102,8 @@ def _started(master: str) -> SparkContext:
     # The JVM and its libraries print whatever they fail on.
     unheard = {"stdout": DEVNULL, "stderr": DEVNULL}
     gateway = SparkContext._gateway or launch_gateway(options, unheard)  # type: ignore[no-untyped-call]
-    return SparkContext(conf=options, gateway=gateway)
+    # Only now has spark-defaults.conf been read.
+    configured = SparkConf(_jvm=gateway.jvm).setAll(options.getAll())
+    for name, value in _UNLESS_CONFIGURED.items():
+        configured.setIfMissing(f"spark.{name}", value)
+    return SparkContext(conf=configured, gateway=gateway)
