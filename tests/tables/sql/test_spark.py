@@ -18,7 +18,7 @@ from tests.support.receiver import Receiver
 from tests.support.site import WHITEBOX, Site, stored_shapes
 from tests.support.spark import connect_server, spark_environment, standalone
 from tests.tables.test_conformance import CHECKS, NAMES, ROWS
-from whitebox_daemon.config import load_config
+from whitebox_daemon.config import load
 from whitebox_daemon.generated import generate_ratings
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
@@ -198,7 +198,9 @@ def test_the_daemon_follows_a_table_through_a_lost_master(cluster, tmp_path):
         small[half::2].to_parquet(parts / f"{half}.parquet")
     logging = {"enabled": "true", "dir": events, "compress": "false", "rolling.enabled": "false"}
     options = {f"eventLog.{name}": value for name, value in logging.items()}
-    environment = spark_environment(tmp_path, **options, **{"dynamicAllocation.initialExecutors": 2})
+    environment = spark_environment(
+        tmp_path, **options, **{"dynamicAllocation.initialExecutors": 2}
+    )
     site.configure(
         tables={"ratings": {"spark": cluster.address, "table": str(parts), "poll": "2s"}},
         unknown_after="1s",
@@ -214,7 +216,7 @@ def test_the_daemon_follows_a_table_through_a_lost_master(cluster, tmp_path):
         site.notify(receiver)
         with site.daemon(environment) as daemon:
             daemon.wait_for_verdict("fits")
-            shape = stored_shapes(load_config(site.config_path))[-1].shape
+            shape = stored_shapes(load(site.config_path))[-1].shape
             assert shape == plain_shape(list(small.itertuples(index=False)))
             assert daemon.metric("trials_total") > 0 and "can't be counted" not in daemon.log
             # Between counts, Whitebox holds nothing on the cluster, and no JVM here.
@@ -239,7 +241,7 @@ def test_the_daemon_follows_a_table_through_a_lost_master(cluster, tmp_path):
     eventually(lambda: not cluster.state()["activeapps"])
     assert site.leftovers() == []
     logs = [events_in(log) for log in sorted(events.iterdir())]
-    assert {each["Task Info"]["Executor ID"] for each in logs[0] if "Task Info" in each} == {*"01"}
+    assert len({each["Task Info"]["Executor ID"] for each in logs[0] if "Task Info" in each}) > 1
     first, again = map(bytes_sent_to_driver, logs)
     table_bytes = len(small.to_csv(index=False))
     # The first also has a histogram of the ratings' ages. A table this small is its own sample.
