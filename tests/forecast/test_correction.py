@@ -1,3 +1,5 @@
+import random
+import statistics
 from dataclasses import replace
 
 import pytest
@@ -52,6 +54,28 @@ def test_one_odd_run_does_not_move_the_forecast(svd, odd, before):
 def test_an_odd_run_leaves_the_bounds_after_a_while_unless_it_recurs(svd):
     assert multiples(svd, *nights(svd, 1, 10, 1, 1, 1)).high < 1.2
     assert multiples(svd, *nights(svd, 1, 3, 1, 1, 3, 1, 1, 1)).high >= 3
+
+
+@pytest.mark.parametrize(
+    ("night", "widest"),
+    [
+        (lambda rng: rng.lognormvariate(0, 0.01), 0.12),
+        (lambda rng: rng.lognormvariate(0, 0.2), 1.0),
+        (lambda rng: rng.uniform(1, 1.03) * (1.6 if rng.random() < 1 / 7 else 1), 0.85),
+    ],
+    ids=["steady", "scattered", "slow once a week"],
+)
+def test_the_bounds_follow_the_spread_of_the_nights(svd, night, widest):
+    rng = random.Random(0)
+    bounds = [multiples(svd, *nights(svd, *(night(rng) for _ in range(30)))) for _ in range(12)]
+    held = [each.low <= night(rng) <= each.high for each in bounds for _ in range(50)]
+    assert statistics.mean(held) >= 0.9
+    assert statistics.median((each.high - each.low) / each.expected for each in bounds) < widest
+
+
+def test_a_level_that_is_gone_does_not_count_as_spread(svd):
+    time = multiples(svd, *nights(svd, *[2, 2.04] * 8, *[1, 1.02] * 3))
+    assert 0.9 < time.low < time.high < 1.12
 
 
 def test_two_runs_in_a_row_set_a_new_level(svd):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from whitebox_daemon.forecast.correction.kills import Floor, standing_floors
 from whitebox_daemon.forecast.correction.ratio import (
+    LEVEL_RUNS,
     Correction,
     Observation,
     fit_correction,
@@ -20,8 +21,8 @@ from whitebox_daemon.values.table import DatedShape, Shape
 from whitebox_daemon.values.trial import Evidence
 from whitebox_daemon.values.workload import Workload
 
-_MOST_RUNS = 8
-"""Older runs have faded to a twentieth of the newest one's weight."""
+_SPREAD_RUNS = 30
+"""The runs whose spread the bounds follow: enough to show a slow night that comes once a week."""
 
 
 class CorrectedModel:
@@ -41,10 +42,11 @@ class CorrectedModel:
         self.evidence, weighed = weigh(workload, history, evidence, runs)
         self.own_runs = [each for each in weighed if each.run.scope.definition == self._definition]
         self.has_outdated_runs = any(not is_of_job(run, evidence) for run in runs)
-        self._successes = [each for each in weighed if each.whole][:_MOST_RUNS]
+        self._nights = [each for each in weighed if each.whole][:_SPREAD_RUNS]
+        self._successes = self._nights[:LEVEL_RUNS]
         # Kills come first, so that a night of crashes can't push one out.
         others = [each for each in weighed if not each.whole]
-        unfinished = sorted(others, key=lambda each: not each.run.was_killed)[:_MOST_RUNS]
+        unfinished = sorted(others, key=lambda each: not each.run.was_killed)[:LEVEL_RUNS]
         self._has_runs = bool(weighed)
         self.corrections = {resource: self._correction(resource) for resource in LIMITED}
         self._floors = {
@@ -58,7 +60,9 @@ class CorrectedModel:
             return None
         first_hand: list[Observation] = []
         second_hand: list[Observation] = []
-        for run, cost, _ in self._successes:
+        # Older runs add to the spread, but don't bring back settings that have since changed.
+        is_own = [each.run.scope.definition == self._definition for each in self._nights]
+        for run, cost, _ in self._nights if all(is_own[:LEVEL_RUNS]) else self._successes:
             if (modelled := cost.of(resource)) and (real := run.used.get(resource)):
                 if run.scope.definition == self._definition:
                     first_hand.append(Observation.of(modelled, real, run.modelled.get(resource)))

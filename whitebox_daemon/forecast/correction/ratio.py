@@ -6,14 +6,18 @@ that come out lower than before lower nothing. Trials that come out higher raise
 """
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from whitebox_daemon.forecast.correction.spread import nightly_sigma, without_step
 from whitebox_daemon.forecast.growth.trend import weighted_median
 from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.resources import Resource
 
+LEVEL_RUNS = 8
+"""The runs that set the level. Older ones have faded to a twentieth of the newest one's weight."""
 _FADE = 0.7
 """Per later run. One odd run is outvoted, and two in a row set a new level."""
 _SIZE_DOUBT = 0.2
@@ -92,11 +96,16 @@ def _likeness(one: float, other: float) -> float:
 def fit_correction(
     resource: Resource, runs: Sequence[Observation], modelled_now: float, first_hand: bool
 ) -> Correction:
-    """`runs` come newest first."""
-    likeness = [_likeness(run.modelled.expected, modelled_now) for run in runs]
+    """`runs` come newest first. Those past `LEVEL_RUNS` only show how much a time scatters."""
+    scatter = resource.traits.scatter
+    nights = [
+        (run.miss, _likeness(run.modelled.expected, modelled_now))
+        for run in (runs[:LEVEL_RUNS] if scatter.high_is_safe else runs)
+    ]
+    runs = runs[:LEVEL_RUNS]
     weights = [
-        _FADE**rank / (resource.traits.scatter.noise**2 + (_SIZE_DOUBT * (1 - like)) ** 2)
-        for rank, like in enumerate(likeness)
+        _FADE**rank / (scatter.noise**2 + (_SIZE_DOUBT * (1 - like)) ** 2)
+        for rank, (_, like) in enumerate(nights[:LEVEL_RUNS])
     ]
     misses = [run.miss for run in runs]
     # The model votes as the oldest run, which settles a tie between two runs.
@@ -104,37 +113,38 @@ def fit_correction(
     level = weighted_median([*zip(misses, weights, strict=True), (0.0, model_weight)])
     deviations = [abs(miss - level) for miss in misses]
     usual = weighted_median([*zip(deviations, weights, strict=True), (0.0, model_weight)])
-    tolerance = _ODD_SIGMAS * max(resource.traits.scatter.noise, 1.48 * usual)
+    tolerance = _ODD_SIGMAS * max(scatter.noise, 1.48 * usual)
     kept = [index for index, deviation in enumerate(deviations) if deviation <= tolerance]
 
     def mean(values: Sequence[float]) -> float:
         return sum(weights[i] * values[i] for i in kept) / sum(weights[i] for i in kept)
 
     centre = mean(misses)
-    variance = mean([(miss - centre) ** 2 for miss in misses]) * len(kept) / max(len(kept) - 1, 1)
-    margin = (
-        resource.traits.scatter.sigmas
-        * max(resource.traits.scatter.noise, math.sqrt(variance))
-        * math.sqrt(1 + 1 / len(kept))
-    )
-    spikes = [centre + (miss - centre) * like for miss, like in zip(misses, likeness, strict=True)]
+    spikes = [centre + (miss - centre) * like for miss, like in nights]
+    latest = spikes[: scatter.covered_runs]
+    usual_night = centre
+    if scatter.high_is_safe:
+        variance = mean([(miss - centre) ** 2 for miss in misses])
+        sigma = max(scatter.noise, math.sqrt(variance * len(kept) / max(len(kept) - 1, 1)))
+    else:
+        spikes = without_step(spikes, centre, scatter.noise)
+        sigma = nightly_sigma(spikes, scatter.noise)
+        usual_night = min(centre, statistics.median(spikes))
+    margin = scatter.sigmas * sigma * math.sqrt(1 + 1 / len(kept))
     # A spike that came twice may come again, even if not lately.
-    covered = (
-        max(spikes[: resource.traits.scatter.covered_runs] + sorted(spikes)[-2:-1])
-        + resource.traits.scatter.noise
-    )
+    covered = max(latest + sorted(spikes)[-2:-1]) + scatter.noise
     top = max(centre + margin, covered) + math.log(runs[0].rise)
-    ratio = Estimate(*map(math.exp, (centre, centre - margin, top)))
+    ratio = Estimate(*map(math.exp, (centre, usual_night - margin, top)))
 
     # A lone run far below the model may have done no work at all.
     lone = runs[kept[0]]
     doubtful = (
         len(kept) == 1
-        and lone.real * (1 + _ODD_SIGMAS * resource.traits.scatter.noise) < lone.modelled.low
+        and lone.real * (1 + _ODD_SIGMAS * scatter.noise) < lone.modelled.low
     )
     below = (
         mean([run.real / max(run.modelled.low, 1e-9) for run in runs])
-        < resource.traits.scatter.trusted_share
+        < scatter.trusted_share
     )
     modelled = mean([run.modelled.expected for run in runs])
     return Correction(modelled, ratio, first_hand and not doubtful, below)
