@@ -60,7 +60,18 @@ TABLES: dict[str, Callable[[], pd.DataFrame]] = {
         _generated(53_424, 10_000, 6_000_000, seed=3, skew=0.6)
     ),
     "generated-10m": lambda: _generated(69_878, 10_677, 10_000_000, seed=4),
+    "generated-12m-shuffled": lambda: _shuffled(_generated(300_000, 20_000, 12_000_000, seed=6)),
     "generated-20m": lambda: _generated(138_493, 26_744, 20_000_000, seed=5),
+    "generated-wide": lambda: _shuffled(_generated(16_000, 11_000, 260_000, seed=7, skew=0.8)),
+    "generated-2m-shuffled": lambda: _shuffled(_generated(90_000, 7_000, 2_200_000, seed=8)),
+    "generated-5m-text": lambda: _text_ids(_generated(120_000, 9_000, 5_000_000, seed=9, skew=0.8)),
+    "generated-20m-text": lambda: _text_ids(
+        _shuffled(_generated(400_000, 30_000, 20_000_000, seed=10))
+    ),
+    "generated-21m-narrow": lambda: _generated(250_000, 8_000, 21_000_000, seed=11, skew=0.7),
+    "generated-30m-shuffled": lambda: _shuffled(
+        _generated(700_000, 50_000, 30_000_000, seed=12, skew=0.9)
+    ),
 }
 
 

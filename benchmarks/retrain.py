@@ -66,12 +66,13 @@ def retrain(path: str, algorithm: str, params: str = "{}") -> dict[str, float]:
     load, fit = (matrix_steps if "." in name else surprise_steps)(name, json.loads(params))
     before = time.monotonic()
     data = load(pd.read_csv(path, usecols=range(3)))
-    between, loaded_bytes = time.monotonic(), high_water_bytes()
+    between, loaded_bytes, cpu = time.monotonic(), high_water_bytes(), time.process_time()
     with redirect_stdout(sys.stderr):
         fit(data)
     return {
         "load_seconds": between - before,
         "fit_seconds": time.monotonic() - between,
+        "fit_cpu_seconds": time.process_time() - cpu,
         "loaded_bytes": loaded_bytes,
         "memory_bytes": high_water_bytes(),
     }

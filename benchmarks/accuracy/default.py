@@ -10,18 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.accuracy.cells import Cell
-from benchmarks.accuracy.real import cool_down
+from benchmarks.accuracy.disturbances import memory_heavy_process, run_large_process
 from benchmarks.datasets import table_path
+from benchmarks.timed import cool_down
 from whitebox_daemon import config
 from whitebox_daemon.daemon.state.current import read_snapshot
+from whitebox_daemon.execution.speeds.cache import kept
 from whitebox_daemon.values.resources import TIME
 from whitebox_daemon.worker.algorithms.base import flatten
 
 WHITEBOX = [sys.executable, "-m", "whitebox_daemon"]
 GROWTH = 0.1
+LARGE_PROCESS_BYTES = 6 << 30
 
 
-def measure_estimate(cell: Cell) -> dict[str, Any]:
+def _estimate(cell: Cell) -> dict[str, Any]:
     command = [*WHITEBOX, "estimate", table_path(cell.table), "--algorithm", cell.algorithm]
     command += [f"--param={name}={json.dumps(each)}" for name, each in flatten(cell.params).items()]
     started = time.perf_counter()
@@ -31,8 +34,30 @@ def measure_estimate(cell: Cell) -> dict[str, Any]:
     seconds = time.perf_counter() - started
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    cool_down(usage.ru_maxrss * 1024)
-    return {"cost_seconds": seconds, **json.loads(output)}
+    return {"cost_seconds": seconds, "peak_bytes": usage.ru_maxrss * 1024, **json.loads(output)}
+
+
+def measure_estimate(cell: Cell) -> dict[str, Any]:
+    """On a rested machine. A round that had to measure the machine itself is run again."""
+    for _ in range(2):
+        before, result = kept(), _estimate(cell)
+        cool_down(result["peak_bytes"])
+        if kept() == before:
+            break
+    return result
+
+
+def measure_busy(cell: Cell) -> dict[str, Any]:
+    with memory_heavy_process():
+        return _estimate(cell)
+
+
+def measure_warm(cell: Cell) -> dict[str, Any]:
+    """Just after a large process."""
+    run_large_process(LARGE_PROCESS_BYTES)
+    result = _estimate(cell)
+    cool_down(LARGE_PROCESS_BYTES)
+    return result
 
 
 def measure_growth(cell: Cell) -> dict[str, int]:

@@ -1,26 +1,29 @@
 """Which cells each part of the benchmark runs on."""
 
-from benchmarks.accuracy.cells import SURPRISE, Cell
-from benchmarks.accuracy.topn_cells import TOP_N
+from benchmarks.accuracy.cells import HELD_OUT, LONG, TUNING, Cell
+
+SHORT = TUNING + HELD_OUT
+EVERY = SHORT + LONG
+GROUPS = {"tuning": TUNING, "held-out": HELD_OUT, "long": LONG}
 
 
 def _first(table: str, name: str) -> Cell:
-    return next(c for c in SURPRISE if (c.table, c.algorithm) == (table, f"surprise.{name}"))
+    return next(c for c in SHORT if (c.table, c.algorithm) == (table, f"surprise.{name}"))
 
 
 # Larger samples and samples by rating cost two more retrains, so a few cheap cells get them.
 CURVES = [
-    _first("ml-1m", "SVD"),
-    _first("generated-dense", "NMF"),
-    _first("ml-1m", "CoClustering"),
-    _first("ml-1m", "KNNBasic"),
-    _first("ml-1m", "SlopeOne"),
+    _first("tweetings-337k", "SVD"),
+    _first("goodbooks-298k", "CoClustering"),
+    _first("goodbooks-298k", "SlopeOne"),
 ]
 
 PARTS = {
-    "default": SURPRISE + TOP_N,
-    "real": SURPRISE + TOP_N,
-    "paper": SURPRISE,
+    "default": EVERY,
+    "real": EVERY,
+    "busy": HELD_OUT,
+    "warm": [_first("tweetings-142k", "KNNBasic")],
+    "paper": SHORT,
     "larger": CURVES,
     "by-rating": CURVES,
     "growth": [_first("tweetings-337k", "SVD")],

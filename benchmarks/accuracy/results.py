@@ -16,8 +16,8 @@ from whitebox_daemon.values.cost import Estimate
 from whitebox_daemon.values.resources import MEMORY, TIME
 
 MODELS = ("default", "paper-lr", "paper-bayes", "literature", "GBM")
-SHORTEST_SECONDS = 10
-"""Targets are over the cells whose retrain takes this long."""
+CONDITIONS = ("default", "busy", "warm")
+"""The default model on a rested machine, beside a memory-heavy process, and after a large one."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def scores(results: Sequence[Result]) -> Scores:
         len(results),
         *np.quantile([abs(each.time_error) for each in results], [0.5, 0.9]),
         *np.quantile([abs(each.memory_error) for each in results], [0.5, 0.9]),
-        above_high=sum(not r.memory or r.real["highest_bytes"] > r.memory.high for r in results),
+        above_high=sum(not r.memory or r.real["memory_bytes"] > r.memory.high for r in results),
         held=np.mean((low <= real) & (real <= high)),
         width=np.median((high - low) / real),
         cost_share=np.median(cost / real),
@@ -117,12 +117,13 @@ def curve_series(cell: Cell) -> Series | None:
 def result_of(cell: Cell, model: str, series: Series | None = None) -> Result | None:
     """None until both the retrain and the model have been measured."""
     real = real_cost(cell)
-    if model != "default":
+    if model not in CONDITIONS:
         series = series or series_of(cell)
-        if not (real and series):
+        has_textbook = model != "literature" or cell.algorithm.startswith("surprise.")
+        if not (real and series and has_textbook):
             return None
         return Result(cell, real, *from_samples(cell, model, series), series.cost_seconds)
-    forecast = stored("default", cell.key)
+    forecast = stored(model, cell.key)
     if not (real and forecast):
         return None
     costs = (forecast[name] for name in ("time_seconds", "memory_bytes"))
@@ -133,7 +134,3 @@ def result_of(cell: Cell, model: str, series: Series | None = None) -> Result | 
 
 def results_of(cells: Sequence[Cell], model: str) -> list[Result]:
     return [result for cell in cells if (result := result_of(cell, model))]
-
-
-def long_ones(results: Sequence[Result]) -> list[Result]:
-    return [each for each in results if each.real["wall_seconds"] >= SHORTEST_SECONDS]

@@ -11,9 +11,9 @@ from typing import Any
 
 from benchmarks.accuracy.cells import Cell
 from benchmarks.accuracy.contenders import Structure, structure_of
-from benchmarks.accuracy.real import cool_down
 from benchmarks.accuracy.stored import store, stored
 from benchmarks.datasets import table_path
+from benchmarks.timed import cool_down
 from whitebox_daemon.methods import predict
 from whitebox_daemon.methods.paper.plan import nested_spec, train_on
 from whitebox_daemon.methods.paper.predict import as_published

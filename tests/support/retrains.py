@@ -90,7 +90,10 @@ def calmed(tried):
     def calm(measure):
         return replace(measure, wall_seconds=measure.cpu_seconds, waited_seconds=0.0)
 
-    trials = tuple(replace(t, measures=tuple(map(calm, t.measures))) for t in tried.evidence.trials)
+    trials = tuple(
+        replace(trial, measures=tuple(map(calm, trial.measures)), load=None)
+        for trial in tried.evidence.trials
+    )
     return replace(tried, evidence=replace(tried.evidence, trials=trials))
 
 

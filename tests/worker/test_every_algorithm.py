@@ -15,7 +15,7 @@ from whitebox_daemon.methods.runner import Runner
 from whitebox_daemon.tables import open_table
 from whitebox_daemon.tables.settings import TableSettings
 from whitebox_daemon.values.errors import WhiteboxError
-from whitebox_daemon.values.resources import MEMORY, TIME
+from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.table import SampleSpec
 from whitebox_daemon.values.workload import Workload
 from whitebox_daemon.worker import algorithms
@@ -65,6 +65,33 @@ def test_slices_of_half_the_table_foretell_a_real_retrain(name, params, ratings,
     real_bytes = timed_retrain(path, name, params)["memory_bytes"]
     assert cost.of(MEMORY).expected == pytest.approx(real_bytes, rel=0.1)
     assert real_bytes <= cost.of(MEMORY).high
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("surprise.SVD", {"n_epochs": 30}),
+        ("surprise.KNNBasic", {}),
+        ("implicit.AlternatingLeastSquares", {"factors": 64, "num_threads": 1}),
+        ("lightfm.LightFM", {"loss": "bpr", "epochs": 15}),
+    ],
+)
+def test_the_fits_cpu_time_is_not_wrong_by_a_factor_of_two(
+    name, params, ratings, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    path, shape, sampler = ratings
+    runner = Runner(Workload("w", "ratings", name, params), shape, sampler, tmp_path, predict)
+    by_users = algorithms.find(name).sampled_side(params) == "users"
+    sample = runner.draw(SampleSpec(0.5) if by_users else SampleSpec(1, 0.5))
+
+    def ratio():
+        trial = runner.run_worker(sample, Mode.SLICES, {"seconds": 0.3}, 240)
+        predicted = runner.foresee([trial]).phases[-1].of(CPU).expected
+        return predicted / timed_retrain(path, name, params)["fit_cpu_seconds"]
+
+    # Other tests run beside this one, and may spoil a timing.
+    assert any(1 / 1.5 < ratio() < 1.5 for _ in range(3))
 
 
 @pytest.mark.parametrize("algorithm", EVERY, ids=lambda each: each.name)

@@ -50,6 +50,7 @@ def gather_evidence(
         params=workload.params,
         quota=workload.quota,
         job_files=tuple(files),
+        speeds=runner.speeds,
     )
     for extra in () if evidence.error else EXTRAS:
         evidence = extra.measure(runner, evidence)

@@ -12,7 +12,7 @@ from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.workload import Workload
 
 _TUNING_VARIABLE = re.compile(r".*_THREADS|(G?OMP|OPENBLAS|MKL|MALLOC|NPY|NUMPY)_.*|PYTHONMALLOC")
-MEASURES_VERSION = 2
+MEASURES_VERSION = 3
 """Raise this when trials measure something else, so that an upgrade runs them again."""
 
 

@@ -1,10 +1,11 @@
 """One round of trials for one workload: its limits, and how the worker is run within them."""
 
+import contextlib
 import dataclasses
 import json
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from whitebox_daemon.values.errors import WhiteboxError
 from whitebox_daemon.values.neighbor_study import study_from
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
+from whitebox_daemon.values.speeds import Load, Speeds
 from whitebox_daemon.values.table import Sample, Sampler, SampleSpec, Shape, Storage, UnevenParts
 from whitebox_daemon.values.trial import Evidence, Loss, Measure, Reference, Trial
 from whitebox_daemon.values.workload import Workload
@@ -61,6 +63,8 @@ class Runner:
     looked_up_paths: set[str] = dataclasses.field(default_factory=set)
     written_paths: set[str] = dataclasses.field(default_factory=set)
     """What a script's trials opened."""
+    speeds: Speeds | None = None
+    """With these, the worker leaves the cost of cold memory out of its measures."""
 
     def __post_init__(self) -> None:
         self._started = time.monotonic()
@@ -79,14 +83,25 @@ class Runner:
         if not self.workload.trials.budget_seconds:
             self._started = time.monotonic()
 
+    @contextlib.contextmanager
+    def outside_allowance(self) -> Iterator[None]:
+        """Leave what is spent meanwhile, on something done once, out of the default allowance."""
+        started = time.monotonic()
+        yield
+        if not self.workload.trials.budget_seconds:
+            self._started += time.monotonic() - started
+
     def allowance_seconds(self, retrain_seconds: float) -> float:
         """What the whole round may take, for a retrain of this length."""
         default = min(LONGEST_SECONDS, BASE_SECONDS + RETRAIN_SHARE * retrain_seconds)
         return self.workload.trials.budget_seconds or default
 
+    def evidence(self, trials: Sequence[Trial]) -> Evidence:
+        params = self.workload.params
+        return Evidence(Scope(), self.shape, tuple(trials), params=params, speeds=self.speeds)
+
     def foresee(self, trials: Sequence[Trial]) -> Cost:
-        evidence = Evidence(Scope(), self.shape, tuple(trials), params=self.workload.params)
-        return self.predict(self.workload, self.shape, evidence)
+        return self.predict(self.workload, self.shape, self.evidence(trials))
 
     def give_way(self) -> None:
         if reason := self.interrupted():
@@ -172,6 +187,7 @@ class Runner:
             "row_bytes": sample.row_bytes
             or sample.path.stat().st_size / max(sample.shape.ratings, 1),
             "memory_cap_bytes": self.memory_cap_bytes,
+            "speeds": self.speeds and dataclasses.asdict(self.speeds),
         }
         return json.dumps(job)
 
@@ -207,4 +223,5 @@ class Runner:
             reference=Reference(**notes["reference"]) if "reference" in notes else None,
             neighbors=study_from(notes["neighbors"]) if "neighbors" in notes else None,
             losses=tuple(Loss(**line["loss"]) for line in lines if "loss" in line),
+            load=Load(notes["other_load"]) if notes.get("other_load") else None,
         )

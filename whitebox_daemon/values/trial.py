@@ -7,6 +7,7 @@ from typing import Any, Literal
 from whitebox_daemon.values.neighbor_study import NeighborStudy
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME, Amounts, Resource
 from whitebox_daemon.values.scope import Scope
+from whitebox_daemon.values.speeds import Load, Speeds
 from whitebox_daemon.values.table import Shape
 
 Outcome = Literal["done", "failed", "timed_out", "out_of_memory", "interrupted"]
@@ -101,6 +102,8 @@ class Trial:
     is_final: bool = False
     """It failed for a reason that no other sample would mend."""
     losses: tuple[Loss, ...] = ()
+    load: Load | None = None
+    """None on a calm machine, and where nobody looked."""
 
     @property
     def wall_seconds(self) -> float:
@@ -175,3 +178,5 @@ class Evidence:
     """A trial that the round needed was stopped, so another round may know better."""
     losses: tuple[Loss, ...] = ()
     """Measured with the RMSE, for a workload that is past a limit."""
+    speeds: Speeds | None = None
+    """Of the machine. Where they are known, the measures leave out the cost of cold memory."""

@@ -36,7 +36,10 @@ def main(algorithm_name: str, params: str, loader: str, launched: str, result_fi
         job.storage = types.SimpleNamespace(**job.storage)
         job.shape = types.SimpleNamespace(**job.shape)
         run = importlib.import_module("whitebox_worker.modes").Mode(job.mode).load()
+        meter.speeds = job.speeds and types.SimpleNamespace(**job.speeds)
+        load = importlib.import_module("whitebox_worker.other_load").OtherLoad()
         run(algorithm, job, meter)
+        meter.write(other_load=load.share())
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import resource
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,14 +14,20 @@ from .cpu_limit import read_cpu_limit
 
 _LIMIT = read_cpu_limit()
 _THROTTLED_BEFORE_SECONDS = _LIMIT.throttled_seconds()
+_COLD_LEEWAY = 1.5
+"""Cold memory may cost a trial this many times what it did when the machine was measured."""
 
 
 class Span(NamedTuple):
-    """Time that has passed, on three clocks."""
+    """Time that has passed, on three clocks, and what the kernel did in it."""
 
     wall_seconds: float = 0.0
     cpu_seconds: float = 0.0
     waited_seconds: float = 0.0
+    system_seconds: float = 0.0
+    faults: float = 0.0
+    grown_bytes: float = 0.0
+    """The rise of the process's peak."""
 
     def minus(self, other: Span) -> Span:
         return Span(*(max(0.0, mine - theirs) for mine, theirs in zip(self, other)))
@@ -41,7 +48,21 @@ def now() -> Span:
     schedule = Path("/proc/self/schedstat")
     waited = int(schedule.read_text().split()[1]) / 1e9 if schedule.exists() else 0.0
     throttled = _LIMIT.throttled_seconds() - _THROTTLED_BEFORE_SECONDS
-    return Span(time.monotonic(), time.process_time(), waited - throttled)
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    kernel = used.ru_stime, used.ru_minflt, 1024 * used.ru_maxrss
+    return Span(time.monotonic(), time.process_time(), waited - throttled, *kernel)
+
+
+def cold_seconds(span: Span, speeds: Any) -> float:
+    """The part of a span that the machine's host took to back cold memory.
+
+    That shows as system time beyond what the same pages cost when warm.
+    """
+    if not (speeds and speeds.cold_byte_seconds):
+        return 0.0
+    warm = span.faults * speeds.fault_seconds + span.grown_bytes * speeds.warm_byte_seconds
+    most = min(_COLD_LEEWAY * span.grown_bytes * speeds.cold_byte_seconds, span.cpu_seconds)
+    return float(max(0.0, min(span.system_seconds - warm, most)))
 
 
 def since(start: Span) -> Span:
@@ -80,6 +101,8 @@ class Meter:
     def __init__(self, result_file: str) -> None:
         self._path = Path(result_file)
         self._names: set[str] = set()
+        self.speeds: Any = None
+        """With the machine's speeds, every time is recorded as if all memory had been warm."""
 
     def has(self, name: str) -> bool:
         return name in self._names
@@ -92,7 +115,9 @@ class Meter:
         self, name: str, units: float, span: Span | None = None, kept_bytes: float = 0.0
     ) -> None:
         self._names.add(name)
-        wall, cpu, waited = span or Span()
+        span = span or Span()
+        cold = cold_seconds(span, self.speeds)
+        wall, cpu, waited = span.minus(Span(cold, cold))[:3]
         wall, waited = _LIMIT.settle(wall, cpu, waited)
         self.write(
             measure={

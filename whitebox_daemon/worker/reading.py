@@ -13,6 +13,7 @@ These measures let the forecast carry the peak to the whole table:
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import inspect
 import math
@@ -166,6 +167,10 @@ class _Delimited(_Reader):
 
         as_text = dict.fromkeys([] if self.mixes() else _lost_text(self.job, self.labels), str)
         types = {"dtype": as_text, "converters": self._converters}
+        # pandas reads text several times faster when it needn't replace bad bytes.
+        strict = {name: each for name, each in self._options.items() if name != "encoding_errors"}
+        with contextlib.suppress(UnicodeDecodeError):
+            return self.in_parts(pd.read_csv, usecols=self.labels, **types, **strict)
         return self.in_parts(pd.read_csv, usecols=self.labels, **types, **self._options)
 
     def mixes(self) -> bool:

@@ -8,6 +8,7 @@ from tests.support.retrains import grown
 from whitebox_daemon.methods import predict
 from whitebox_daemon.values.resources import CPU, MEMORY, TIME
 from whitebox_daemon.values.scope import Scope
+from whitebox_daemon.values.speeds import Load, Speeds
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Evidence, Measure, Trial
 from whitebox_daemon.values.workload import Workload
@@ -15,13 +16,17 @@ from whitebox_daemon.values.workload import Workload
 SAMPLE = Shape(1000, 1000, 100_000, 2e7, 2e7, largest_user_id=1000, largest_item_id=1000)
 SVD = Workload("svd", "ratings", "surprise.SVD", {"n_factors": 11, "n_epochs": 100})
 LOADED_BYTES = 140_000_000
+SPEEDS = Speeds(
+    1e-10, 2e-6, 0.0, 4e-8, ((1 << 20, 1e-7), (140 << 20, 1e-7), (200 << 20, 2e-7), (1 << 40, 2e-7))
+)
+"""A read at a random place takes 100 ns in the sample, and 200 ns in a hundred times that."""
 
 
 def took(name, units, seconds, **fields):
     return Measure(name, units, seconds, seconds, **fields)
 
 
-def evidence(*more, table=SAMPLE):
+def evidence(*more, table=SAMPLE, speeds=None, load=None):
     """An epoch takes 0.1 s for the visits and 0.01 s for each further factor."""
     ratings = SAMPLE.ratings
     measures = (
@@ -35,7 +40,12 @@ def evidence(*more, table=SAMPLE):
         *more,
     )
     trial = Trial(SAMPLE, "done", {TIME: 2, CPU: 2, MEMORY: LOADED_BYTES}, measures=measures)
-    return Evidence(Scope(), table, (trial,), params=SVD.params)
+    return Evidence(Scope(), table, (replace(trial, load=load),), params=SVD.params, speeds=speeds)
+
+
+def walks(seconds):
+    """With no cache misses, a step takes 100 ns."""
+    return took("by_user", 1, seconds), took("cached_walk", 1, 1e-7)
 
 
 def width(estimate):
@@ -75,11 +85,45 @@ def test_intervals_widen_with_the_distance():
     assert width(other.of(TIME)) > times[0]
 
 
-def test_a_walk_that_slows_at_full_size_slows_the_visits():
-    table = grown(SAMPLE, 10)
-    walks = took("by_user", 1, 1.0), took("by_user_stretched", 1, 1.5)
-    cost = predict(SVD, table, evidence(*walks, table=table))
-    assert cost.phases[2].of(TIME).expected == pytest.approx(1.5 * 101 + 100)
+@pytest.mark.parametrize(("walk_seconds", "dearer"), [(4e-7, 1.75), (1.05e-7, 1)])
+def test_only_waits_for_random_reads_grow_with_the_machines_latency(walk_seconds, dearer):
+    cost = predict(SVD, grown(SAMPLE, 100), evidence(*walks(walk_seconds), speeds=SPEEDS))
+    assert cost.phases[2].of(TIME).expected == pytest.approx(dearer * 1010 + 1000, rel=0.005)
+
+
+def test_every_byte_that_the_peak_grows_by_is_charged_as_cold():
+    def cost(cold):
+        speeds = replace(SPEEDS, cold_byte_seconds=cold)
+        return predict(SVD, grown(SAMPLE, 10), evidence(speeds=speeds))
+
+    warm, cold, unknown = (cost(each).of(TIME) for each in (0.0, 1e-8, None))
+    added_bytes = cost(0.0).of(MEMORY).expected - 100e6
+    assert cold.expected - warm.expected == pytest.approx(1e-8 * added_bytes)
+    assert unknown.expected == warm.expected and unknown.high > warm.high + 1e-9 * added_bytes
+
+
+def test_contention_for_memory_lowers_the_expected_time_but_not_the_upper_bound():
+    calm, busy = (
+        predict(SVD, SAMPLE, evidence(*walks(4e-7), speeds=SPEEDS, load=load))
+        for load in (None, Load(1.0, memory_factor=2))
+    )
+    assert 0.55 < busy.of(TIME).expected / calm.of(TIME).expected < 0.7
+    assert busy.of(TIME).high == pytest.approx(calm.of(TIME).high, rel=0.02)
+    assert "other load" in busy.reason and "other load" not in calm.reason
+
+
+def test_threads_that_waited_for_each_other_beside_other_load_widen_the_lower_bound():
+    def time(cpu_seconds):
+        tried = evidence(load=Load(1.0))
+        (trial,) = tried.trials
+        starved = {"wall_seconds": 0.2, "cpu_seconds": cpu_seconds, "waited_seconds": 0.1}
+        measures = (replace(m, **starved) if m.name == "visits" else m for m in trial.measures)
+        trials = (replace(trial, measures=tuple(measures)),)
+        return predict(SVD, SAMPLE, replace(tried, trials=trials)).of(TIME)
+
+    alone, threaded = time(0.1), time(0.2)
+    assert threaded.low < 0.85 * alone.low
+    assert threaded.high == pytest.approx(alone.high, rel=0.02)
 
 
 def test_a_disturbed_repeat_is_dropped_and_waiting_is_not_counted():
@@ -178,8 +222,7 @@ def test_the_allocation_is_known_before_any_trial():
 
 def test_work_that_waits_for_memory_has_wider_bounds():
     def walked(seconds):
-        walks = (took(name, 1, seconds) for name in ("by_user", "by_user_stretched"))
-        return predict(SVD, SAMPLE, evidence(*walks, took("cached_walk", 1, 1.0))).of(TIME)
+        return predict(SVD, SAMPLE, evidence(*walks(seconds), speeds=SPEEDS)).of(TIME)
 
-    assert walked(10).expected == pytest.approx(walked(1).expected)
-    assert width(walked(10)) > 1.1 * width(walked(1))
+    assert walked(1e-6).expected == pytest.approx(walked(1e-7).expected)
+    assert width(walked(1e-6)) > 1.1 * width(walked(1e-7))

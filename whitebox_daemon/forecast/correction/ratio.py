@@ -138,13 +138,7 @@ def fit_correction(
 
     # A lone run far below the model may have done no work at all.
     lone = runs[kept[0]]
-    doubtful = (
-        len(kept) == 1
-        and lone.real * (1 + _ODD_SIGMAS * scatter.noise) < lone.modelled.low
-    )
-    below = (
-        mean([run.real / max(run.modelled.low, 1e-9) for run in runs])
-        < scatter.trusted_share
-    )
+    doubtful = len(kept) == 1 and lone.real * (1 + _ODD_SIGMAS * scatter.noise) < lone.modelled.low
+    below = mean([run.real / max(run.modelled.low, 1e-9) for run in runs]) < scatter.trusted_share
     modelled = mean([run.modelled.expected for run in runs])
     return Correction(modelled, ratio, first_hand and not doubtful, below)

@@ -13,7 +13,7 @@ _MAD_SIGMAS = 1.48
 
 
 def without_step(misses: Sequence[float], centre: float, noise: float) -> list[float]:
-    """Newest first. If the level changed for good, the older runs are moved to today's, `centre`."""
+    """Newest first. If the level changed for good, older runs are moved to today's, `centre`."""
     for count in range(2, len(misses) - 1):
         newer, older = misses[:count], misses[count:]
         gap = max(min(newer) - max(older), min(older) - max(newer))

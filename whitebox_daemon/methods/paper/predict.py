@@ -123,7 +123,7 @@ def as_published(workload: Workload, shape: Shape, evidence: Evidence) -> Cost:
     peaks.append(_total([peaks[-1], along(space_terms, added, table.space, MEMORY_LEVEL)]))
     wall, cpu = times("wall_seconds"), times("cpu_seconds")
     memory = [peak.scaled(_MIB) for peak in peaks]
-    costs = unit_costs(evidence.trials, evidence.table_shape.ratings)
+    costs = unit_costs(evidence.trials)
     reading = reading_peak(shape, evidence.table_shape, costs)
     memory[1:] = [max(peak, reading, key=lambda each: each.expected) for peak in memory[1:]]
     phases = tuple(

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 from whitebox_daemon.methods.built_in import sizing
 from whitebox_daemon.methods.runner import Runner
-from whitebox_daemon.methods.slices import whole_fit_plan
+from whitebox_daemon.methods.slices import machine, whole_fit_plan
 from whitebox_daemon.values.cost import Cost
 from whitebox_daemon.values.resources import MEMORY, TIME, Amounts
 from whitebox_daemon.values.table import Sample, SampleSpec
-from whitebox_daemon.values.trial import Trial
+from whitebox_daemon.values.trial import Measure, Trial
 from whitebox_daemon.worker import algorithms
 from whitebox_daemon.worker.modes import Mode
 
@@ -132,18 +132,23 @@ class _Planner:
     def other_side(self) -> str:
         return "items" if self.side == "users" else "users"
 
+    def seconds(self, measure: Measure) -> float:
+        """Other load may not shrink the next trial, unless a budget is a hard limit."""
+        is_hard = self.runner.workload.trials.budget_seconds
+        return measure.wall_seconds - (0.0 if is_hard else measure.waited_seconds)
+
     def seconds_a_rating(self, pilot: Trial) -> float:
-        """What a trial must spend on each rating of its sample: every such piece, once."""
+        """What a trial must spend on each rating of its sample."""
         once = {each.name: each for each in reversed(pilot.measures)}
-        follow = {
-            operation.name
+        times = {
+            operation.name: operation.times_a_trial
             for operation in self.algorithm.operations(self.params, pilot.shape)
-            if operation.once_a_trial
-        }
-        spent = sum(
-            each.wall_seconds for name, each in once.items() if name in {*follow, "release"}
-        )
-        return max(spent, 1e-6) / pilot.shape.ratings
+        } | {"release": 1}
+        spent = sum(self.seconds(each) * times.get(name, 0) for name, each in once.items())
+        loaded_bytes = max(0.0, pilot.measured("loaded")[0].kept_bytes)
+        speeds = self.runner.speeds
+        cold = loaded_bytes * (speeds.cold_byte_seconds or 0.0) if speeds else 0.0
+        return max(spent + cold, 1e-6) / pilot.shape.ratings
 
     def most_ratings(self, pilot: Trial) -> tuple[float, float]:
         """The most ratings that fit under the cap, and the bytes then left for the trainer."""
@@ -169,6 +174,10 @@ class _Planner:
     def run_main(self, pilot: Trial) -> None:
         runner, table = self.runner, self.runner.shape
         cost = runner.foresee(self.trials)
+        if peak := cost.of(MEMORY):
+            added_bytes = peak.expected - pilot.measured("start")[0].kept_bytes
+            machine.learn_speeds(runner, added_bytes, is_calm=pilot.load is None)
+            cost = runner.foresee(self.trials)
         plainly_fits, plainly_over = _clears(cost, runner.workload.quota)
         # The host can't make it plainly over, since its runs may show that it retrains elsewhere.
         plainly_fits = plainly_fits and _clears(cost, runner.workload.limits)[0]
@@ -190,7 +199,7 @@ class _Planner:
             self.run(Mode.WHOLE, SampleSpec(), runner.memory_cap_bytes, left)
             return
         start_seconds = sum(
-            each.wall_seconds for each in pilot.measures if each.name in ("start", "exit")
+            self.seconds(each) for each in pilot.measures if each.name in ("start", "exit")
         )
         left -= start_seconds
         by_memory, spare_bytes = self.most_ratings(pilot)
@@ -225,6 +234,7 @@ class _Planner:
 def run_trials(runner: Runner) -> tuple[Trial, ...]:
     if sizing.is_past_limit(runner):
         return ()
+    machine.recall_speeds(runner)
     planner = _Planner(runner)
     pilot = planner.run_pilot()
     if pilot.measured("unknown_version"):
@@ -233,5 +243,6 @@ def run_trials(runner: Runner) -> tuple[Trial, ...]:
         planner.run_whole_fits()
     elif pilot.outcome == "done":
         planner.run_main(pilot)
+    planner.trials[-1] = machine.with_slowdown(runner, planner.trials[-1])
     runner.unfinished = planner.trials[-1].outcome in ("timed_out", "out_of_memory")
     return tuple(planner.trials)

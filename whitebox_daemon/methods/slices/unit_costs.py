@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from whitebox_daemon.values.speeds import Load
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.values.trial import Measure, Trial
 
@@ -13,8 +14,10 @@ from whitebox_daemon.values.trial import Measure, Trial
 _TIMING_SIGMA = 0.04
 _OUTLIER_FACTOR = 1.5
 """A slice this much slower than the typical one was disturbed, and is left out."""
-_STEEPEST_DRIFT = 0.5
-"""A unit's cost is taken to rise by at most this power of the table's size."""
+_THREADED_CORES = 1.2
+"""Work that keeps more processors busy than this runs in several threads."""
+_MOST_FIXED_SHARE = 0.3
+"""A disturbed pilot looks like a fixed cost, so no more than this share is taken for one."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class UnitCost:
     """The size of the sample that it was measured on."""
     slope: float
     """The power of the size with which it grew from the first trial to the last."""
+    fixed_share: float = 0.0
+    """Of the last trial's time, the part that a line through the two leaves to no ratings."""
+    starved: float = 1.0
+    """For work in several threads: its time with the main thread's waits, over that without."""
 
 
 @dataclass(frozen=True)
@@ -39,31 +46,12 @@ class UnitCosts:
     """The sample that was fitted to the end, and the seconds that took."""
     waited_share: float
     """The part of the largest trial's time that other load took."""
-    table_ratings: int
+    load: Load | None
+    """Beside the largest trial."""
     sizes: Mapping[str, Measure]
     """The latest measure of each name, for what it says of memory."""
     sliced: bool
     """Whether any trial timed slices, which tell the operations of a fit apart."""
-
-    def _walked(self, walks: Sequence[str], suffix: str = "") -> float:
-        """The walks' mean time, or 0 where they weren't timed."""
-        timed = [self.units.get(walk + suffix) for walk in walks]
-        return sum(each.wall_seconds / len(walks) for each in timed if each)
-
-    def drift(self, name: str, walks: Sequence[str]) -> float:
-        """The power of the table's size with which a unit of this work gets dearer."""
-        if plain := self._walked(walks):
-            folds = max(math.log(self.table_ratings / self.sample.ratings), 1.0)
-            power = math.log(self._walked(walks, "_stretched") / plain) / folds
-        else:
-            # Costs level off once the caches are outgrown, so half of the slope so far goes on.
-            power = self.units[name].slope / 2
-        return min(max(power, 0.0), _STEEPEST_DRIFT)
-
-    def stalled_share(self, walks: Sequence[str]) -> float:
-        """The part of these walks that waits for memory, whose speed other load also decides."""
-        plain = self._walked(walks)
-        return max(0.0, 1 - self._walked(["cached_walk"]) / plain) if plain else 0.0
 
 
 def _own_seconds(measure: Measure) -> float:
@@ -83,6 +71,12 @@ def _mean(measures: Sequence[Measure]) -> tuple[float, float, float]:
     return wall, cpu, max(spread, _TIMING_SIGMA) / math.sqrt(len(kept))
 
 
+def _starved(measures: Sequence[Measure]) -> float:
+    own = sum(map(_own_seconds, measures))
+    is_threaded = sum(each.cpu_seconds for each in measures) > _THREADED_CORES * own > 0
+    return sum(each.wall_seconds for each in measures) / own if is_threaded else 1.0
+
+
 def _unit_cost(name: str, trials: Sequence[Trial]) -> UnitCost:
     having = [trial for trial in trials if trial.measured(name)]
     small, large = having[0], having[-1]
@@ -94,7 +88,9 @@ def _unit_cost(name: str, trials: Sequence[Trial]) -> UnitCost:
     before = _mean(small.measured(name))[0]
     folds = math.log(large.shape.ratings / small.shape.ratings)
     slope = math.log(wall / before) / folds if folds > 1 and wall and before else 0.0
-    return UnitCost(wall, cpu, sigma, large.shape.ratings, slope)
+    fixed = (before / wall - 1) / math.expm1(folds) if slope < 0 else 0.0
+    fixed, starved = min(fixed, _MOST_FIXED_SHARE), _starved(large.measured(name))
+    return UnitCost(wall, cpu, sigma, large.shape.ratings, slope, fixed, starved)
 
 
 def timed_trials(trials: Sequence[Trial]) -> list[Trial]:
@@ -102,7 +98,7 @@ def timed_trials(trials: Sequence[Trial]) -> list[Trial]:
 
 
 @functools.lru_cache(maxsize=64)
-def unit_costs(trials: tuple[Trial, ...], table_ratings: int) -> UnitCosts:
+def unit_costs(trials: tuple[Trial, ...]) -> UnitCosts:
     timed = timed_trials(trials)
     largest = timed[-1]
     names = {each.name for trial in timed for each in trial.measures}
@@ -117,7 +113,7 @@ def unit_costs(trials: tuple[Trial, ...], table_ratings: int) -> UnitCosts:
         fitted_bytes=fitted[0].peak_bytes if fitted else None,
         whole_fit=(largest.shape, _own_seconds(whole[0])) if whole else None,
         waited_share=sum(each.waited_seconds for each in largest.measures) / wall,
-        table_ratings=table_ratings,
+        load=largest.load,
         sizes={each.name: each for trial in timed for each in trial.measures},
         sliced=any(not trial.measured("fit") for trial in timed),
     )

@@ -5,9 +5,8 @@ from dataclasses import replace
 from whitebox_daemon.methods.built_in.sizing import expected_shape, fits_cap
 from whitebox_daemon.methods.runner import LONGEST_SECONDS, Runner
 from whitebox_daemon.values.resources import MEMORY, TIME
-from whitebox_daemon.values.scope import Scope
 from whitebox_daemon.values.table import SampleSpec
-from whitebox_daemon.values.trial import Evidence, Trial
+from whitebox_daemon.values.trial import Trial
 from whitebox_daemon.worker.modes import Mode
 
 _FIRST_RATINGS = 5_000
@@ -39,7 +38,7 @@ def _next_share(runner: Runner, trials: list[Trial], share: float) -> float | No
     time = runner.foresee(trials).of(TIME)
     allowed = max(_LEAST_SECONDS, _RETRAIN_SHARE * time.expected if time else 0.0)
     left = (budget or min(allowed, LONGEST_SECONDS)) - runner.spent_seconds
-    evidence = Evidence(Scope(), runner.shape, tuple(trials), params=runner.workload.params)
+    evidence = runner.evidence(trials)
     once = replace(runner.workload, fits=1)
     for step in _STEPS:
         spec = _spec(runner, share * step)

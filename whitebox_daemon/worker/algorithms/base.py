@@ -7,8 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NamedTuple
 
-from ..meter import Meter, resident_bytes
-from ..pages import touch
+from ..meter import Meter
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
@@ -19,8 +18,6 @@ LARGEST_INDEX = 2**31 - 1
 """The largest index that a library with signed 32-bit indices can hold."""
 _LARGEST_PARAMETER = 1e15
 """No real setting is this large. The limit also rules out infinity and NaN."""
-_PAGES_SHARE = 0.1
-"""The time spent measuring page faults, as a share of the slices' time."""
 _BEYOND_ONE_FIT = frozenset(
     "n_jobs jobs workers n_workers num_workers processes pre_dispatch joblib_verbose "  # noqa: SIM905
     "cv n_splits n_iter param_grid param_distributions measures refit "
@@ -40,12 +37,14 @@ class Operation(NamedTuple):
     phase: str = "fit"
     drifts: bool = True
     """A unit takes longer as the loaded data outgrows the processor's caches."""
-    once_a_trial: bool = False
-    """A trial must do this work for its whole sample at least once, so it limits the sample."""
+    times_a_trial: int = 0
+    """A trial must do this work for its whole sample this often, which limits the sample."""
     walks: tuple[str, ...] = ()
-    """Measures that give its drift, each beside a twin `NAME_stretched` for the whole table.
+    """Measures that show, beside `cached_walk`, how much of it is waiting for memory."""
+    random_reads: float = 0.0
+    """For compiled code: how many reads at random places in what `fit` holds a unit waits for.
 
-    Without them, the drift comes from comparing trials of two sizes, which is far noisier.
+    With neither, the drift comes from comparing trials of two sizes, which is far noisier.
     """
     doubt: float = 0.0
     """For work that slices can only project: the standard deviation of its time's logarithm."""
@@ -261,15 +260,8 @@ class Algorithm(ABC):
         Record `suspect` to ask for `vet` on a sample of the other side.
         """
 
-    def time_growth(self, job: Any, data: Any, meter: Meter) -> None:
-        """Record what a larger table adds to the cost of a unit.
-
-        That is `pages`, the first touch of what the table holds beyond the sample, which mostly
-        fits into recently used memory. Add the operations' `walks`, and `cached_walk` beside them.
-        """
-        missing = job.table.ratings / job.shape.ratings - 1
-        if missing > 0 and not meter.has("pages"):
-            touch(missing * resident_bytes(), _PAGES_SHARE * job.options["seconds"], job, meter)
+    def time_stalls(self, data: Any, meter: Meter) -> None:  # noqa: B027
+        """Record the operations' `walks`, and `cached_walk` beside them."""
 
     def vet(self, job: Any, data: Any) -> None:  # noqa: B027
         """Raise the trainer's own error if these ratings would make it fail."""

@@ -81,6 +81,8 @@ class ALS(_Factors):
 
     name = "implicit.AlternatingLeastSquares"
     module = "implicit.als"
+    random_reads = 0.5
+    """The user's factors. Which user comes next is known, so two such reads overlap."""
     options = {  # noqa: RUF012
         "iterations": count(15),
         "alpha": number(1.0),
@@ -113,6 +115,8 @@ class BPR(_Factors):
     name = "implicit.BayesianPersonalizedRanking"
     module = "implicit.bpr"
     peaks_in_setup = True
+    random_reads = 2
+    """A rating, and then its user's factors."""
     options = {  # noqa: RUF012
         "iterations": count(100),
         "learning_rate": number(0.01),

@@ -53,6 +53,8 @@ class LightFM(FactorModel):
     repeats = ("epochs",)
     sizes = ("no_components",)
     free = ("random_state", "verbose")
+    random_reads = 3
+    """A rating, then its user's row of features, then the weights that the row names."""
 
     def stages(self, params: Params) -> tuple[int, ...]:
         """As WARP learns, it draws more items to find one out of order, and updates less often."""

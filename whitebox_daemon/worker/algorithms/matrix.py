@@ -26,8 +26,14 @@ _KEPT_BYTES = 24
 """For each rating, beside the frame: two 8-byte codes and 8 bytes of matrix."""
 _TEMPORARY_BYTES = 12
 """For each rating: a (row, column, value) triple. Loading frees it, and `fit` reuses the room."""
-_LEAST_GROWING_SHARE = 0.25
+_TEXT_ID_BYTES = 64
+"""Four slots of the table in which Arrow numbers text ids. Its pool keeps that, and their text."""
+_LEAST_GROWING_SHARE = 0.1
 """At least this share of a measured time is taken to grow with the users."""
+_PAIR_PASSES = 3
+"""A trial's three fits take about this many times what the pairs of its sample do."""
+_POPULARITY_BINS = 200
+"""Items are grouped by their number of ratings, to count their pairs quickly."""
 _PAIRS_DOUBT = 0.2
 """`Operation.doubt` of pair loops: a sample may fit the processor's caches, unlike the table."""
 
@@ -46,6 +52,13 @@ def timed(work: Callable[[], object]) -> Span:
     return since(start)
 
 
+def _in_large_arrays(span: Span, job: Any, meter: Meter) -> Span:
+    """A sample's arrays are in small pages, whose faults the table's larger ones are spared."""
+    faulting = span.faults * meter.speeds.fault_seconds if meter.speeds else 0.0
+    spared = min(faulting * (1 - job.shape.ratings / job.table.ratings), span.cpu_seconds / 2)
+    return span.minus(Span(spared, spared))
+
+
 def largest(*moments: list[Allocation]) -> list[Allocation]:
     """The allocations of the moment at which their total is largest."""
     return max(moments, key=lambda held: sum(each.size_bytes for each in held))
@@ -61,6 +74,17 @@ def some_users(matrix: Any, stride: int) -> Any:
 
     ranked = np.argsort(-np.diff(matrix.indptr), kind="stable")
     return matrix[np.sort(ranked[min(stride // 2, len(ranked) - 1) :: stride])]
+
+
+def _met_pairs(matrix: Any, pairs: float) -> float:
+    """How many pairs of these items share a user, if so many pairs of ratings fall at random."""
+    import numpy as np
+
+    degrees = np.bincount(matrix.indices)
+    degrees = degrees[degrees > 0]
+    counts, edges = np.histogram(np.log(degrees), _POPULARITY_BINS)
+    shares = np.exp((edges[1:] + edges[:-1]) / 2) / matrix.nnz
+    return float(np.sum(np.outer(counts, counts) * -np.expm1(-pairs * np.outer(shares, shares))))
 
 
 def record_growth(
@@ -94,8 +118,8 @@ class MatrixAlgorithm(Algorithm):
     def operations(self, params: Params, shape: Shape) -> list[Operation]:
         text = f"loading {shape.ratings:,} ratings"
         return [
-            Operation("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
-            Operation("index", shape.ratings, text, "load", drifts=False, once_a_trial=True),
+            Operation("read", shape.ratings, text, "load", drifts=False, times_a_trial=1),
+            Operation("index", shape.ratings, text, "load", drifts=False, times_a_trial=1),
             *self.fit_operations(params, shape),
         ]
 
@@ -112,7 +136,9 @@ class MatrixAlgorithm(Algorithm):
         return [*held, Allocation(-reused, "room that loading has left")]
 
     def entity_bytes(self, shape: Shape) -> float:
-        return INDEX_BYTES * shape.users
+        sides = (shape.users, shape.largest_user_id), (shape.items, shape.largest_item_id)
+        texts = sum(count for count, largest in sides if largest is None)
+        return INDEX_BYTES * shape.users + (_TEXT_ID_BYTES + shape.id_bytes) * texts
 
     def import_libraries(self, loader: str) -> None:
         try:
@@ -133,9 +159,10 @@ class MatrixAlgorithm(Algorithm):
 
     def load(self, job: Any, meter: Meter) -> Loaded:
         ratings, read = job.shape.ratings, read_sample(job, meter)
-        meter.record("read", ratings, read.span)
-        with meter.measuring("index", ratings):
-            loaded = self.prepare(read.frame)
+        start = now()
+        loaded = self.prepare(read.frame)
+        for name, span in (("read", read.span), ("index", since(start))):
+            meter.record(name, ratings, _in_large_arrays(span, job, meter))
         kept_bytes = read.kept_bytes + (_KEPT_BYTES + _TEMPORARY_BYTES) * ratings
         meter.record("loaded", ratings, kept_bytes=kept_bytes)
         return loaded._replace(frame=read)
@@ -172,21 +199,39 @@ class ItemPairs(MatrixAlgorithm):
         choosing = Operation(
             "choosing", shape.items, f"choosing neighbours for {shape.items:,} items"
         )
-        operations = (self.pairs(params, shape), choosing)
-        return [
-            operation._replace(drifts=False, once_a_trial=True, doubt=_PAIRS_DOUBT)
-            for operation in operations
-        ]
+        pairs = self.pairs(params, shape)._replace(times_a_trial=_PAIR_PASSES)
+        return [each._replace(drifts=False, doubt=_PAIRS_DOUBT) for each in (pairs, choosing)]
 
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
+        """More users add pairs in proportion, but ever fewer pairs of items that are new.
+
+        Repeating a quarter of the users adds pairs and nothing new, which tells the two apart.
+        """
+        from scipy import sparse
+
+        def fit(matrix: Any) -> Span:
+            return timed(lambda: self.fit(job.params, data._replace(matrix=matrix)))
+
         deadline = time.monotonic() + job.options["seconds"]
-        growing, fixed = (operation[:2] for operation in self.fit_operations(job.params, job.shape))
+        pairs, choosing = (each[:2] for each in self.fit_operations(job.params, job.shape))
+        whole = fit(data.matrix)
+        meter.record("fitted", 1)
+        fewer = some_users(data.matrix, QUARTER)
+        repeats = sparse.vstack([fewer] * QUARTER, "csr")
+        tried = job.shape.user_degree_squares
+        of_quarter, of_whole, of_table = (
+            _met_pairs(data.matrix, each)
+            for each in (tried / QUARTER, tried, job.table.user_degree_squares)
+        )
+        unmet = (of_table - of_whole) / max(of_whole - of_quarter, 1.0)
         while True:
-            whole = timed(lambda: self.fit(job.params, data))
-            if not meter.has("fitted"):
-                meter.record("fitted", 1)
-                fewer = data._replace(matrix=some_users(data.matrix, QUARTER))
-            quarter = timed(lambda: self.fit(job.params, fewer))  # noqa: B023
-            record_growth(meter, whole, quarter, growing, fixed)
-            if time.monotonic() + whole.plus(quarter).wall_seconds > deadline:
+            quarter, repeated = fit(fewer), fit(repeats)
+            seconds = max(whole.cpu_seconds, 1e-9)
+            growing = (repeated.cpu_seconds - quarter.cpu_seconds) * QUARTER / (QUARTER - 1)
+            share = min(1.0, max(_LEAST_GROWING_SHARE, growing / seconds))
+            new_share = min(1 - share, max(0.0, 1 - repeated.cpu_seconds / seconds))
+            meter.record(*pairs, whole.times(share))
+            meter.record(*choosing, whole.times(1 - share + new_share * unmet))
+            if time.monotonic() + whole.plus(quarter).plus(repeated).wall_seconds > deadline:
                 return
+            whole = fit(data.matrix)

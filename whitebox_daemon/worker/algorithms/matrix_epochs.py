@@ -84,6 +84,8 @@ class FactorModel(MatrixAlgorithm):
 
     peaks_in_setup = False
     """The peak is read after the first set-up, since a second one would overstate it."""
+    random_reads: float
+    """`Operation.random_reads` of one rating in an epoch."""
 
     @abstractmethod
     def trainer(self, params: Params, matrix: Any) -> Train: ...
@@ -108,24 +110,27 @@ class FactorModel(MatrixAlgorithm):
         ratings, entities = shape.ratings, shape.users + shape.items
         text = f"{epochs:,} epochs of {factors:,} factors over {ratings:,} ratings"
         operations = [
-            Operation("setup_ratings", ratings, text, drifts=False, once_a_trial=True),
+            Operation("setup_ratings", ratings, text, drifts=False, times_a_trial=1),
             Operation("setup_factors", entities * factors, text, drifts=False),
         ]
         if entity_power:
             solving = f"solving for {entities:,} users and items {epochs:,} times"
             operation = Operation(
-                "solves", epochs * entities, solving, drifts=False, once_a_trial=True
+                "solves", epochs * entities, solving, drifts=False, times_a_trial=1
             )
             operations += _with_arithmetic(operation, factors**entity_power)
         # Solving gives each thread its own rows, while gradient steps all write to the same ones.
         racing = not entity_power and self.settings(params)["num_threads"] != 1
         stages = self.stages(params)
+        # A trial runs two epochs at least. One is the slices' own, unless they time the stages.
+        times = min(2, len(stages))
         for first, end in zip(stages, (*stages[1:], epochs)):
             visits = max(0, min(end, epochs) - first) * ratings
             doubt = math.hypot(_CURVE_DOUBT if first else 0.0, _RACING_DOUBT if racing else 0.0)
             operation = Operation(
-                f"epoch_{first}", visits, text, once_a_trial=not first, doubt=doubt
+                f"epoch_{first}", visits, text, times_a_trial=0 if first else times, doubt=doubt
             )
+            operation = operation._replace(random_reads=self.random_reads)
             operations += _with_arithmetic(operation, factors**power)
         return operations
 

@@ -145,7 +145,7 @@ class SLIM(_Compiled):
         multiplying = f"comparing items over {pairs:,.0f} pairs of ratings"
         solving = f"fitting the weights of {items:,} items"
         return [
-            Operation("pairs", pairs, multiplying, drifts=False, once_a_trial=True),
+            Operation("pairs", pairs, multiplying, drifts=False, times_a_trial=1),
             Operation("cells", items**2, multiplying, drifts=False),
             # More ratings make more weights non-zero, at most in proportion.
             Operation("moves", items * shape.ratings, solving, drifts=False),

@@ -15,7 +15,7 @@ def run(algorithm: Algorithm, job: Any, meter: Meter) -> None:
         return
     data = algorithm.load(job, meter)
     algorithm.time_slices(job, data, meter)
-    algorithm.time_growth(job, data, meter)
+    algorithm.time_stalls(data, meter)
     with meter.measuring("release", job.shape.ratings):
         del data
     if job.options.get("check"):

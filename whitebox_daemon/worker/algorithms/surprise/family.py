@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
 FLOAT_BYTES = 8
-_WALKS_SHARE = 0.6
-"""The time spent measuring cache misses, as a share of the slices' time."""
-_WHOLE_TABLE_WALKS_SHARE = 0.2
-"""The same where the sample is the whole table, so that only its growth needs them."""
 _BASELINE_EPOCHS = {"als": 10, "sgd": 20}
 """Surprise's defaults."""
 
@@ -31,7 +27,7 @@ def setup_operations(shape: Shape) -> list[Operation]:
             "setup_ratings",
             shape.ratings,
             f"averaging {shape.ratings:,} ratings",
-            once_a_trial=True,
+            times_a_trial=1,
             walks=BY_USER,
         ),
         Operation(
@@ -45,7 +41,7 @@ def epoch_operations(
 ) -> list[Operation]:
     return [
         *setup_operations(shape),
-        Operation("visits", epochs * shape.ratings, text, once_a_trial=True, walks=walks),
+        Operation("visits", epochs * shape.ratings, text, times_a_trial=1, walks=walks),
         Operation("epoch_entities", epochs * (shape.users + shape.items), text, drifts=False),
     ]
 
@@ -108,13 +104,8 @@ class Surprise(Algorithm):
     def time_slices(self, job: Any, data: Loaded, meter: Meter) -> None:
         time_one_pass(lambda: self.build(job.params), data.trainset, meter)
 
-    def time_growth(self, job: Any, data: Loaded, meter: Meter) -> None:
-        stretch = job.table.ratings / job.shape.ratings
-        seconds = job.options["seconds"] * (
-            _WALKS_SHARE if stretch > 1 else _WHOLE_TABLE_WALKS_SHARE
-        )
-        time_walks(data.trainset, stretch, seconds, meter)
-        super().time_growth(job, data, meter)
+    def time_stalls(self, data: Loaded, meter: Meter) -> None:
+        time_walks(data.trainset, meter)
 
 
 class Baselines(Surprise):

@@ -46,7 +46,7 @@ class Iterative(Surprise):
         epochs, text = self.settings(params)["n_epochs"], self.describe(params, shape)
         further = self.steps(params) - len(self.sizes)
         arithmetic = Operation(
-            "arithmetic", epochs * shape.ratings * further, text, drifts=False, once_a_trial=True
+            "arithmetic", epochs * shape.ratings * further, text, drifts=False, times_a_trial=1
         )
         return [*epoch_operations(epochs, shape, text, self.walks), arithmetic]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...meter import Meter, now, resident_bytes, since
 from ...reading import read_sample
 from ..base import Operation
-from .walks import BOTH_WALKS
+from .walks import BY_USER
 
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
@@ -31,9 +31,9 @@ class Loaded(NamedTuple):
 def operations(shape: Shape) -> list[Operation]:
     text = f"loading {shape.ratings:,} ratings"
     return [
-        Operation("read", shape.ratings, text, "load", drifts=False, once_a_trial=True),
-        Operation("index", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
-        Operation("release", shape.ratings, text, "load", once_a_trial=True, walks=BOTH_WALKS),
+        Operation("read", shape.ratings, text, "load", drifts=False, times_a_trial=1),
+        Operation("index", shape.ratings, text, "load", times_a_trial=1, walks=BY_USER),
+        Operation("release", shape.ratings, text, "load", times_a_trial=1, walks=BY_USER),
     ]
 
 

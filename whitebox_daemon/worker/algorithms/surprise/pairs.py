@@ -165,11 +165,20 @@ def _time_cells(block: Any, kernel: Kernel, matrices: int, width: int, meter: Me
     meter.record("cells", side**2, span)
 
 
+def _cold_touch_seconds(speeds: Any) -> float:
+    """For a byte."""
+    if speeds is None or speeds.cold_byte_seconds is None:
+        return 1 / _CELL_BYTES_A_SECOND
+    return float(speeds.warm_byte_seconds + speeds.cold_byte_seconds)
+
+
 def time_pairs(
     kernel: Kernel, matrices: int, width: int, y_lists: Lists, job: Any, meter: Meter
 ) -> None:
     seconds, row_bytes, start = job.options["seconds"], FLOAT_BYTES * matrices * width, now()
-    block = touch(row_bytes * width, _PAGES_SHARE * seconds, job, meter, least_bytes=row_bytes)
+    # The block's size changes what a pair costs, so it must not depend on how warm memory is.
+    affordable = _PAGES_SHARE * seconds / _cold_touch_seconds(meter.speeds)
+    block = touch(min(row_bytes * width, affordable), job, meter, least_bytes=row_bytes)
     rows = block.nbytes // row_bytes
     # Many times any processor's cache is enough for the last pass, which can't be stopped early.
     cells = int(_CELL_BYTES_A_SECOND * seconds) // FLOAT_BYTES

@@ -1,0 +1,1 @@
+"""Measuring how fast this machine handles memory, once, and keeping the result."""
