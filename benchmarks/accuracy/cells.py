@@ -54,5 +54,29 @@ TUNING = [
     _top_n("generated-12m-shuffled", "topn.ItemKNN", k=20, binary=False),
 ]
 
-HELD_OUT: list[Cell] = []
-LONG: list[Cell] = []
+# These were first run after tuning had stopped, on tables that it didn't use.
+HELD_OUT = [
+    _surprise("ml-1m", "SVD", n_factors=150, n_epochs=15),
+    _surprise("ml-1m", "SVDpp", n_factors=5, n_epochs=1),
+    _surprise("gowalla", "NMF", n_epochs=12),
+    _surprise("generated-2m-shuffled", "BaselineOnly"),
+    _surprise("generated-2m-shuffled", "CoClustering", n_epochs=2),
+    _knn("generated-wide", "KNNBasic", "msd", user_based=True),
+    _knn("generated-wide", "KNNWithZScore", "cosine", user_based=False),
+    _knn("ml-1m", "KNNBaseline", "msd", user_based=False),
+    _surprise("generated-wide", "SlopeOne"),
+    _top_n("generated-5m-text", ALS, factors=48, iterations=6),
+    _top_n("generated-5m-text", "implicit.CosineRecommender", K=100, num_threads=1),
+    _top_n("generated-2m-shuffled", BPR, factors=48, iterations=25),
+    _top_n("gowalla", LIGHTFM, loss="warp", no_components=20, epochs=8),
+    _top_n("generated-2m-shuffled", "topn.SLIM", l1=20, threads=1),
+    _top_n("generated-21m-narrow", "topn.ItemKNN", k=50, threads=1),
+]
+
+# So were these, which take over three minutes each.
+LONG = [
+    _surprise("generated-20m-text", "SVD", n_epochs=2),
+    _knn("generated-21m-narrow", "KNNBasic", "msd", user_based=False),
+    _top_n("generated-20m-text", ALS, factors=64, iterations=15, num_threads=1),
+    _top_n("generated-30m-shuffled", LIGHTFM, loss="warp", no_components=32, epochs=3),
+]

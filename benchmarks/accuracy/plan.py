@@ -22,7 +22,7 @@ PARTS = {
     "default": EVERY,
     "real": EVERY,
     "busy": HELD_OUT,
-    "warm": [_first("tweetings-142k", "KNNBasic")],
+    "warm": [_first("tweetings-142k", "KNNBasic"), _first("generated-wide", "KNNBasic")],
     "paper": SHORT,
     "larger": CURVES,
     "by-rating": CURVES,

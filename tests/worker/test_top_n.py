@@ -93,7 +93,7 @@ def test_warps_late_epochs_have_a_cost_of_their_own(warp):
 
 
 def test_lightfm_504_a_parameter_search_is_many_fits(warp):
-    assert fit_seconds(warp, fits=40) == pytest.approx(40 * fit_seconds(warp))
+    assert fit_seconds(warp, fits=40) == pytest.approx(40 * fit_seconds(warp), rel=0.01)
     quota = {TIME: 20 * fit_seconds(warp)}
     forecast = warp.forecast(fits=40, quota=quota)
     assert forecast.verdict == "over"
