@@ -75,8 +75,8 @@ HELD_OUT = [
 
 # So were these, which take over three minutes each.
 LONG = [
-    _surprise("generated-20m-text", "SVD", n_epochs=2),
+    _surprise("generated-20m-text", "SVD", n_epochs=4),
     _knn("generated-21m-narrow", "KNNBasic", "msd", user_based=False),
-    _top_n("generated-20m-text", ALS, factors=64, iterations=15, num_threads=1),
-    _top_n("generated-30m-shuffled", LIGHTFM, loss="warp", no_components=32, epochs=3),
+    _top_n("generated-20m-text", ALS, factors=64, iterations=22, num_threads=1),
+    _top_n("generated-30m-shuffled", LIGHTFM, loss="warp", no_components=16, epochs=3),
 ]
