@@ -21,8 +21,10 @@ from whitebox_daemon.worker.algorithms.base import Algorithm, Allocation, Operat
 
 _Z_90 = 1.645
 """Standard deviations that a 90% interval reaches to each side."""
-_RUN_SIGMA = 0.085
-"""How much the same work's time varies on a calm machine, as the deviation of its logarithm."""
+_RUN_SIGMA = 0.07
+"""How much two runs of one retrain differ, as the standard deviation of the time's logarithm."""
+_MOMENT_SIGMA = 0.05
+"""The same for the machine's pace between the trials and the day that its speeds stand for."""
 _STALL_SIGMA = 0.15
 """The same for time that is spent on cache misses, which neighbours on the host also decide."""
 _DRIFT_SIGMA = 0.4
@@ -138,11 +140,15 @@ def _pieces(
     return [case.piece(operation, shape, distance) for operation in operations]
 
 
-def _times(pieces: Sequence[_Piece], costs: UnitCosts) -> tuple[Estimate, Estimate]:
+def _times(
+    pieces: Sequence[_Piece], costs: UnitCosts, speeds: Speeds | None
+) -> tuple[Estimate, Estimate]:
     wall = max(sum(piece.wall_seconds for piece in pieces), 1e-9)
     own = math.hypot(*(piece.wall_seconds * piece.own_sigma for piece in pieces)) / wall
     shared = sum(piece.wall_seconds * piece.shared_sigma for piece in pieces) / wall
-    sigma = math.hypot(_RUN_SIGMA, own, shared, costs.waited_share / 3)
+    sigma = math.hypot(
+        _RUN_SIGMA, _MOMENT_SIGMA if speeds else 0, own, shared, costs.waited_share / 3
+    )
     # Other load can only have slowed the trials, and by more than was measured.
     slowed = sum(piece.slowed_seconds for piece in pieces) / wall
     unseen = _LOAD_SIGMA * costs.load.share if costs.load else 0.0
@@ -188,7 +194,8 @@ def _cost(workload: Workload, shape: Shape, evidence: Evidence, costs: UnitCosts
     def estimates(peak: Estimate | None, *phases: str) -> Estimates:
         if pieces is None:
             return {MEMORY: peak}
-        wall, cpu = _times([piece for piece in pieces if piece.operation.phase in phases], costs)
+        own = [piece for piece in pieces if piece.operation.phase in phases]
+        wall, cpu = _times(own, costs, evidence.speeds)
         if whole_fits and "fit" in phases:
             wall, cpu = _sum(wall, whole_fits[0]), _sum(cpu, whole_fits[1])
         return {TIME: wall, CPU: cpu, MEMORY: peak}

@@ -1,12 +1,14 @@
 """Waiting for memory, which gets longer with the table's size and beside other load."""
 
 import math
+import statistics
 
 from whitebox_daemon.methods.slices.memory import more_loaded_bytes
 from whitebox_daemon.methods.slices.unit_costs import UnitCosts
 from whitebox_daemon.values.speeds import Speeds
 from whitebox_daemon.values.table import Shape
 from whitebox_daemon.worker.algorithms.base import Algorithm, Operation, Params
+from whitebox_daemon.worker.algorithms.surprise.walks import BOTH_WALKS
 
 _STEEPEST_DRIFT = 0.5
 """A unit's cost is taken to rise by at most this power of the table's size."""
@@ -16,10 +18,15 @@ _UNKNOWN_STALLED_SHARE = 0.5
 
 def stalled_share(operation: Operation, costs: UnitCosts, speeds: Speeds | None) -> float | None:
     """The part of it that waits for reads at random places. None where no walk tells."""
-    walks = [costs.units.get(name) for name in operation.walks]
-    plain = [each.wall_seconds for each in walks if each]
-    if not (plain and speeds):
+    names = operation.walks
+    if names and operation.phase == "load" and not speeds:
+        # Loading fills both sides' lists, and only a latency would show which side matters.
+        names = BOTH_WALKS
+    plain = [each.wall_seconds for name in names if (each := costs.units.get(name))]
+    if not plain:
         return None
+    if not speeds:
+        return max(0.0, 1 - costs.units["cached_walk"].wall_seconds / statistics.fmean(plain))
     stalls = [max(0.0, each - costs.units["cached_walk"].wall_seconds) for each in plain]
     # A walk that waits far less than one such read a rating reads in order, at any size.
     miss = speeds.latency_seconds(costs.loaded.kept_bytes)
@@ -43,12 +50,14 @@ def drift(
         table_bytes = sample_bytes + max(0.0, more_loaded_bytes(algorithm, shape, costs))
         dearer = speeds.latency_seconds(table_bytes) / speeds.latency_seconds(sample_bytes)
         return 1 + share * (dearer - 1)
-    if speeds and operation.random_reads:
+    if speeds and operation.reads_at_random:
         small, large = (
-            speeds.latency_seconds(algorithm.held_bytes(params, each))
+            sum(
+                n * speeds.latency_seconds(size) for n, size in algorithm.random_reads(params, each)
+            )
             for each in (costs.sample, shape)
         )
-        return 1 + operation.random_reads * max(0.0, large - small) / max(unit.cpu_seconds, 1e-12)
+        return 1 + max(0.0, large - small) / max(unit.cpu_seconds, 1e-12)
     # Costs level off once the caches are outgrown, so half of the slope so far goes on.
     return math.pow(shape.ratings / unit.ratings, min(max(unit.slope / 2, 0.0), _STEEPEST_DRIFT))
 

@@ -41,8 +41,8 @@ class Operation(NamedTuple):
     """A trial must do this work for its whole sample this often, which limits the sample."""
     walks: tuple[str, ...] = ()
     """Measures that show, beside `cached_walk`, how much of it is waiting for memory."""
-    random_reads: float = 0.0
-    """For compiled code: how many reads at random places in what `fit` holds a unit waits for.
+    reads_at_random: bool = False
+    """For compiled code, whose drift then comes from the algorithm's `random_reads`.
 
     With neither, the drift comes from comparing trials of two sizes, which is far noisier.
     """
@@ -196,6 +196,10 @@ class Algorithm(ABC):
         """The work of loading and of one fit. Start-up is added for all alike, and
         `release`, the freeing of the loaded data, unless it is listed.
         """
+
+    def random_reads(self, params: Params, shape: Shape) -> list[tuple[float, float]]:
+        """What a unit of work waits for: numbers of reads, each with the bytes that they span."""
+        return []
 
     def entity_bytes(self, shape: Shape) -> float:
         """The part of the loaded data that follows users and items rather than ratings."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import mmap
 from typing import TYPE_CHECKING, Any
 
 from .base import BY_COMMAND, LARGEST_INDEX, Allocation, Option, Params, choice, count, flag, number
@@ -22,6 +23,8 @@ from .matrix_epochs import FactorModel, Train
 if TYPE_CHECKING:
     from whitebox_daemon.values.table import Shape
 
+_CG_STEPS = 3
+"""The conjugate gradient steps of each solve, which the library fixes."""
 _INT64_BYTES = 8
 _COO_BYTES = 2 * INDEX_BYTES + FLOAT64_BYTES
 """A neighbour as the search finds it: row, column and similarity."""
@@ -81,7 +84,7 @@ class ALS(_Factors):
 
     name = "implicit.AlternatingLeastSquares"
     module = "implicit.als"
-    random_reads = 0.5
+    reads_a_rating = 0.5
     """The user's factors. Which user comes next is known, so two such reads overlap."""
     options = {  # noqa: RUF012
         "iterations": count(15),
@@ -94,6 +97,13 @@ class ALS(_Factors):
 
     def powers(self, params: Params) -> tuple[int, int]:
         return (1, 2) if self.settings(params)["use_cg"] else (2, 3)
+
+    def random_reads(self, params: Params, shape: Shape) -> list[tuple[float, float]]:
+        """Each step for an item reads its users' factors again, each from another page."""
+        pages_bytes = mmap.PAGESIZE * shape.item_degree_squares / shape.ratings
+        again = _CG_STEPS if self.settings(params)["use_cg"] else 0
+        spanned = min(pages_bytes, self.factors(params, shape.users, shape).size_bytes)
+        return [*super().random_reads(params, shape), (again, spanned)]
 
     def held(self, params: Params, shape: Shape) -> list[Allocation]:
         settings, users, items = self.settings(params), shape.users, shape.items
@@ -115,7 +125,7 @@ class BPR(_Factors):
     name = "implicit.BayesianPersonalizedRanking"
     module = "implicit.bpr"
     peaks_in_setup = True
-    random_reads = 2
+    reads_a_rating = 2
     """A rating, and then its user's factors."""
     options = {  # noqa: RUF012
         "iterations": count(100),

@@ -53,7 +53,7 @@ class LightFM(FactorModel):
     repeats = ("epochs",)
     sizes = ("no_components",)
     free = ("random_state", "verbose")
-    random_reads = 3
+    reads_a_rating = 3
     """A rating, then its user's row of features, then the weights that the row names."""
 
     def stages(self, params: Params) -> tuple[int, ...]:

@@ -163,7 +163,10 @@ class MatrixAlgorithm(Algorithm):
         loaded = self.prepare(read.frame)
         for name, span in (("read", read.span), ("index", since(start))):
             meter.record(name, ratings, _in_large_arrays(span, job, meter))
-        kept_bytes = read.kept_bytes + (_KEPT_BYTES + _TEMPORARY_BYTES) * ratings
+        # Arrow numbers text ids in 32 bits first, and its pool keeps that room.
+        texts = [job.table.largest_user_id, job.table.largest_item_id].count(None)
+        each_bytes = _KEPT_BYTES + _TEMPORARY_BYTES + INDEX_BYTES * texts
+        kept_bytes = read.kept_bytes + each_bytes * ratings
         meter.record("loaded", ratings, kept_bytes=kept_bytes)
         return loaded._replace(frame=read)
 

@@ -84,8 +84,8 @@ class FactorModel(MatrixAlgorithm):
 
     peaks_in_setup = False
     """The peak is read after the first set-up, since a second one would overstate it."""
-    random_reads: float
-    """`Operation.random_reads` of one rating in an epoch."""
+    reads_a_rating: float
+    """In an epoch, at random places in all that `fit` holds, and one after another."""
 
     @abstractmethod
     def trainer(self, params: Params, matrix: Any) -> Train: ...
@@ -97,6 +97,9 @@ class FactorModel(MatrixAlgorithm):
     def powers(self, params: Params) -> tuple[int, int]:
         """Of the factors, in an epoch's arithmetic for a rating and for an entity. 0 for none."""
         return 1, 0
+
+    def random_reads(self, params: Params, shape: Shape) -> list[tuple[float, float]]:
+        return [(self.reads_a_rating, self.held_bytes(params, shape))]
 
     def counts(self, params: Params) -> tuple[int, int]:
         settings = self.settings(params)
@@ -130,7 +133,7 @@ class FactorModel(MatrixAlgorithm):
             operation = Operation(
                 f"epoch_{first}", visits, text, times_a_trial=0 if first else times, doubt=doubt
             )
-            operation = operation._replace(random_reads=self.random_reads)
+            operation = operation._replace(reads_at_random=True)
             operations += _with_arithmetic(operation, factors**power)
         return operations
 
