@@ -1,7 +1,7 @@
 """Reading tables, against DuckDB and Polars: python -m benchmarks.tables [CASE...]
 
 Every time is the best of a few runs of a whole fresh process, unless its line says otherwise.
-The tables of the races take 7 GB of the cache's folder `races`.
+The tables of the races take about 8 GB of the cache's folder `races`.
 """
 
 import argparse

@@ -36,9 +36,11 @@ _JOINS = np.array(
 """A word's eight digits are joined into four pairs, then two fours, then one number."""
 
 
-def padded(data: bytes | Vector) -> Vector:
-    """With room for a window that starts at any byte."""
-    return np.concatenate([np.frombuffer(data, np.uint8), np.zeros(_WINDOW_BYTES, np.uint8)])
+def padded(*pieces: bytes | Vector) -> Vector:
+    """Joined, with room for a window that starts at any byte."""
+    return np.concatenate(
+        [np.frombuffer(each, np.uint8) for each in (*pieces, bytes(_WINDOW_BYTES))]
+    )
 
 
 def windows(data: Vector, width: int) -> Vector:

@@ -38,6 +38,11 @@ class Degrees:
         np.add.at(self._counts, slots, counts)
         return new
 
+    def expect(self, ids: int) -> None:
+        """Growing once takes less time and memory than growing in steps."""
+        self._ranks = None
+        self._make_room(ids - self._size)
+
     def items(self) -> tuple[Vector, Vector]:
         used = self._hashes != 0
         return self._hashes[used], self._counts[used]

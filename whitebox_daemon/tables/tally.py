@@ -15,7 +15,7 @@ from whitebox_daemon.tables.rows import Coded, Rows
 from whitebox_daemon.values.table import Shape
 
 _UNMIX = np.uint64(pow(int(MIX), -1, 1 << 64))
-_SPELT_AT_ONCE = 1 << 16
+_SPELT_AT_ONCE = 1 << 14
 _MOST_INDEXED = 1 << 22
 """Smaller ids are indices into an array of counts, which takes up to 32 MiB."""
 
@@ -37,10 +37,11 @@ class _Integers:
             self._small = np.pad(self._small, (0, (1 << largest.bit_length()) - len(self._small)))
         np.add.at(self._small, integers, 1)
 
+    def fewest(self) -> int:
+        return max(len(self._large), int(np.count_nonzero(self._small)))
+
     def exceed(self, most: int) -> bool:
-        return len(self._large) > most or (
-            len(self._small) > most and bool(np.count_nonzero(self._small) > most)
-        )
+        return max(len(self._large), len(self._small)) > most and self.fewest() > most
 
     def counted(self) -> Iterator[tuple[Vector, Vector]]:
         """Ids and their counts, some at a time. An id may come twice."""
@@ -70,6 +71,7 @@ class Side:
 
     def settle(self) -> None:
         unspelt, self._unspelt = self._unspelt, _Integers()
+        self.degrees.expect(unspelt.fewest())
         for ids, counts in unspelt.counted():
             texts = Numbers(to_arrow(ids)).texts()
             self._add(texts.hashes, counts, texts)

@@ -39,7 +39,8 @@ def values_by_key(
             is_plain = not has_escapes or _all_match(values, _UNESCAPED if is_wanted else _STRING)
         else:
             pattern = _INTEGER if key in ids else _DECIMAL if is_wanted else _SCALAR
-            is_plain = _are_counting_numbers(values) or _all_match(values.distinct()[1], pattern)
+            is_plain = (key in ids and bool(values.numbers)) or _are_counting_numbers(values)
+            is_plain = is_plain or _all_match(values.distinct()[1], pattern)
         if not is_plain:
             return None
     return dict(zip(members, found, strict=True))
@@ -60,25 +61,29 @@ def _between_repeats(
     block: bytes, first: bytes, spans: list[tuple[int, int]]
 ) -> list[Texts] | None:
     """`spans` are the first line's values. The text around them is found again by its quotes."""
-    data, per_line = padded(block), first.count(b'"')
-    quotes = np.flatnonzero(data == _QUOTE)
-    lines, odd = divmod(len(quotes), per_line)
+    # Each line's end is checked together with the next line's opening, so the last needs one too.
+    opening, twice = first[: spans[0][0]], first * 2
+    data, per_line = padded(block, opening), first.count(b'"')
+    [quotes] = (data == _QUOTE).nonzero()
+    lines, odd = divmod(len(quotes) - opening.count(b'"'), per_line)
     # No value may hold a line end, or any other control character.
     if odd or _controls(block) != lines * _controls(first):
         return None
-    edges = [0, *(edge for span in spans for edge in span), len(first)]
-    repeats = list(zip(edges[::2], edges[1::2], strict=True))
-    starts = [
-        quotes[first.count(b'"', 0, start) :: per_line] - (first.index(b'"', start) - start)
-        for start, _ in repeats[:-1]
+    gap_ends = [start for start, _ in spans[1:]] + [len(first) + len(opening)]
+    gaps = [twice[start:end] for (_, start), end in zip(spans, gap_ends, strict=True)]
+    gap_starts = [
+        quotes[twice.count(b'"', 0, start) :: per_line][:lines] - gap.index(b'"')
+        for (_, start), gap in zip(spans, gaps, strict=True)
     ]
-    starts.append(np.append(starts[0][1:], len(block)) - (len(first) - repeats[-1][0]))
-    ends = [at + (end - start) for at, (start, end) in zip(starts, repeats, strict=True)]
-    values = [Texts(data, at, after - at) for at, after in zip(ends, starts[1:], strict=False)]
+    starts = [np.append(len(opening), gap_starts[-1][:-1] + len(gaps[-1]))]
+    starts += [at + len(gap) for at, gap in zip(gap_starts[:-1], gaps, strict=False)]
+    values = [Texts(data, at, end - at) for at, end in zip(starts, gap_starts, strict=True)]
     if any(each.lengths.min() < 0 for each in values):
         return None
-    for at, (start, end) in zip(starts, repeats, strict=True):
-        if windows(data, end - start)[at].tobytes() != first[start:end] * lines:
+    if gap_starts[-1][-1] + len(gaps[-1]) != len(block) + len(opening):
+        return None
+    for at, gap in zip(gap_starts, gaps, strict=True):
+        if windows(data, len(gap))[at].tobytes() != gap * lines:
             return None
     return values
 
@@ -89,8 +94,6 @@ def _controls(text: bytes) -> int:
 
 def _are_counting_numbers(values: Texts) -> bool:
     """JSON allows no zero before a number."""
-    if values.numbers:
-        return True
     return values.all_digits() and not (values.lengths[values.first_bytes == ord("0")] > 1).any()
 
 

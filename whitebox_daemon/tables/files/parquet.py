@@ -127,6 +127,6 @@ def _examples(column: pa.Array) -> list[str]:
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with path.open("rb") as stream:
-            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
     except pa.ArrowException:
         raise WhiteboxError(f"{path} is cut short or damaged; write it again") from None
