@@ -84,7 +84,7 @@ def _by_lines(
     if not "".join(lines).strip():
         return None
     for at, line in enumerate(lines):
-        if "%matrixmarket " in line.lower():
+        if "%matrixmarket" in line.lower():
             from whitebox_daemon.tables.files.layouts import matrix_market
 
             return Ready(part, matrix_market.recognize(text, lines, at, settings), stop)

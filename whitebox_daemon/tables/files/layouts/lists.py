@@ -87,6 +87,9 @@ class Lists(LineLayout):
             found[1] = pc.replace_substring_regex(entries, _PAIR, "")
             found[2] = pc.replace_substring_regex(entries, "^.*:", "")
         found[1] = pc.utf8_trim(found[1], _WRAPPING) if self.packed else found[1]
+        if b".0" in block:
+            # pandas pads short lists with NaN, which turns the ids in those columns into floats.
+            found[1] = pc.replace_substring_regex(found[1], r"^(\d+)\.0$", r"\1")
         native = {"line": to_arrow(first_line + lines), "owner": owners.take(line), "id": entries}
         return self._batch(found, native if extra == "native" else None, cells.lines, lines)
 
