@@ -182,7 +182,8 @@ def test_a_file_for_each_item_gives_samples_of_the_same(tmp_path):
     table = opened(tmp_path / "set")
     assert table.scan() == SHAPE
     with table.sampler(tmp_path) as sampler:
-        sample = sampler.draw(SampleSpec(0.5, 0.5, native=True))
+        first, sample = (sampler.draw(SampleSpec(0.5, 0.5, native=True)) for _ in range(2))
+        assert sample.shape == first.shape
         files = {path.name: path.read_text().splitlines() for path in sample.path.iterdir()}
     assert len(files) == sample.shape.items
     assert sum(len(text) - 1 for text in files.values()) == sample.shape.ratings

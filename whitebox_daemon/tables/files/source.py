@@ -18,6 +18,7 @@ from whitebox_daemon.tables.files.scan import Rewritten, Scan
 from whitebox_daemon.tables.files.text import LineTooLong
 from whitebox_daemon.tables.rejects import refuse_if_implausible, refuse_if_too_many
 from whitebox_daemon.tables.rows import Rows
+from whitebox_daemon.tables.sampling.joining import joined
 from whitebox_daemon.tables.sampling.sampler import write_clean
 from whitebox_daemon.tables.sampling.selection import candidates
 from whitebox_daemon.tables.settings import TableSettings
@@ -187,6 +188,8 @@ class FileSource:
                 row_cache.add(rows)
             yield sampled
         if row_cache and (row_cache.is_whole or not cached):
+            if isinstance((first := scan.first()) and first.format, Layout):
+                row_cache.batches = list(joined(row_cache.batches))
             scan.row_cache = row_cache
 
 

@@ -80,7 +80,7 @@ class Blocks(LineLayout):
         native = None
         if extra == "native":
             file = texts([os.fsencode(self.file.path).hex()])
-            files = pa.DictionaryArray.from_arrays(to_arrow(np.zeros(len(ratings), np.int8)), file)
+            files = pa.DictionaryArray.from_arrays(to_arrow(np.zeros(len(ratings), np.int32)), file)
             native = {"file": files, "heading": lines.take(headings), "line": lines.take(wanted)}
         return self._batch(found, native, cells.lines + first_line, ratings + first_line)
 
