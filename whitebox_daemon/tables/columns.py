@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
-from whitebox_daemon.tables import contents
 from whitebox_daemon.tables.contents import (
     DAY,
     Row,
@@ -22,8 +21,6 @@ from whitebox_daemon.tables.contents import (
 from whitebox_daemon.tables.settings import NO_COLUMN, Columns
 from whitebox_daemon.values.errors import WhiteboxError
 
-NUMBER = contents.NUMBER
-GROUPED_NUMBER = contents.GROUPED_NUMBER
 _LARGEST = str(2**63 - 1)
 WHOLE_NUMBER = r"-?(?:\d{{1,18}}|{}|{})".format(
     _LARGEST,
@@ -34,7 +31,6 @@ WHOLE_NUMBER = r"-?(?:\d{{1,18}}|{}|{})".format(
     ),
 )
 """The pattern of a whole number that fits 64 bits. SQL engines fail on casting any other."""
-EARLIEST_SECONDS = contents.EARLIEST_SECONDS
 
 MAX_ID_BYTES = 1024
 FAULTS = {

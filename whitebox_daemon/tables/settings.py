@@ -79,7 +79,9 @@ class TableSettings:
         Option("the share of rows that may be unreadable"),
         Rule(lambda share: 0 <= share < 1, "must be at least 0 and below 1, such as 0.02"),
     ] = 0.02
-    max_ids: Annotated[int, Option("the most users, or items, to count in files")] = 50_000_000
+    max_ids: Annotated[int, Option("the most users, or items, to count in files or SQLite")] = (
+        50_000_000
+    )
 
     password: Secret | None = None
     timeout_seconds: Annotated[float, Option("the time limit of each query")] = 600.0
