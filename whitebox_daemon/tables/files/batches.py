@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from functools import cache
 from threading import Lock
 
 # Threads read and merge one at a time, so more than a few would only wait.
@@ -16,14 +17,21 @@ def thread_count() -> int:
     return min(len(os.sched_getaffinity(0)), _MAX_THREADS)
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has seen this much freed at once, it keeps each block's memory for the next.
+
+    Otherwise it hands that back to the kernel, and up to a quarter of the time goes on page faults.
+    """
+    bytes(_WORKING_BYTES)
+
+
 def in_order[Result](jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
     """If `jobs` raises, the results of those before the fault come first.
 
     The thread that takes a job from `jobs` also runs it, while its bytes are in that core's cache.
     """
-    # Once glibc has seen this much freed at once, it keeps each block's memory for the next.
-    # Otherwise it hands that back to the kernel, and a quarter of the time goes on page faults.
-    bytes(_WORKING_BYTES)
+    _keep_freed_memory()
     waiting, turn, threads = iter(jobs), Lock(), thread_count()
     promised: deque[Future[Result]] = deque()
     unclaimed: deque[Future[Result]] = deque()
