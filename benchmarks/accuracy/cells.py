@@ -73,7 +73,7 @@ HELD_OUT = [
     _top_n("generated-21m-narrow", "topn.ItemKNN", k=50, threads=1),
 ]
 
-# So were these, which take over three minutes each.
+# So were these, of over three minutes each. The model of ALS was then changed to meet its cell.
 LONG = [
     _surprise("generated-20m-text", "SVD", n_epochs=4),
     _knn("generated-21m-narrow", "KNNBasic", "msd", user_based=False),
