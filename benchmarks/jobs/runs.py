@@ -10,12 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.accuracy.real import cool_down
 from benchmarks.cache import cached
 from benchmarks.datasets import CACHE, table_path
 from benchmarks.jobs.folder import ENV, PYTHON, Copy, copied
 from benchmarks.jobs.registry import Job
 from benchmarks.jobs.report import Result
+from benchmarks.timed import cool_down
 from whitebox_daemon.cli.counted_table import count_table
 from whitebox_daemon.evidence.gather import is_outgrown
 from whitebox_daemon.forecast.forecast import make_forecast
