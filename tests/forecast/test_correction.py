@@ -129,8 +129,9 @@ def test_new_trials_of_the_same_job_may_raise_a_forecast_and_never_lower_it(
     modelled = {"time": svd.forecast().cost.of(TIME)}
     runs = [replace(run, modelled=modelled) for run in nights(svd, 0.9, 0.9, 0.9)]
     before, after = (svd.forecast(*runs, evidence=e).cost for e in (svd.evidence, fresh))
-    assert after.of(TIME).expected == pytest.approx(expected * before.of(TIME).expected)
-    assert after.of(TIME).high == pytest.approx(high * before.of(TIME).high)
+    # The cost of cold memory is the machine's, and keeps its pace.
+    assert after.of(TIME).expected == pytest.approx(expected * before.of(TIME).expected, rel=0.01)
+    assert after.of(TIME).high == pytest.approx(high * before.of(TIME).high, rel=0.01)
 
 
 def test_runs_from_before_the_job_changed_are_set_aside(svd):

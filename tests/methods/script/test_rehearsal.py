@@ -134,6 +134,14 @@ def test_an_upload_that_the_launcher_lets_fail_is_no_crash(table):
     assert result["verdict"] == "no_quota"
 
 
+def test_a_python_that_is_linked_from_a_cache_folder_is_not_hidden(table):
+    (table.parent / "cache").mkdir()
+    (table.parent / "cache/python").symlink_to(sys.executable)
+    (table.parent / "python").symlink_to("cache/python")
+    result = estimate(table, "import os; os.stat('../cache')", command=("../python", "train.py"))
+    assert result["verdict"] == "no_quota", result["reason"]
+
+
 def test_a_job_that_checks_its_model_is_run_whole(table):
     source = """\
         trained = 0

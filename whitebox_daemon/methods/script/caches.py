@@ -6,7 +6,7 @@ next run shows what it was: a job makes its cache again, and fails without a fil
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from whitebox_daemon.execution.process import Finished
@@ -60,13 +60,23 @@ class _Touched:
             if os.path.exists(path) and spared.isdisjoint((path, *path.parents))  # noqa: PTH110
         }
         libraries = {os.path.dirname(path) for path in seen.read if path not in self._real}  # noqa: PTH120
-        # A virtualenv may be reached through a link, whose own folders are needed too.
+        # A virtualenv and its Python may be reached through links, whose folders are needed too.
+        libraries |= {str(link.parent) for path in seen.in_order for link in _program_links(path)}
         ways = {step for each in map(Path, libraries) for step in (each, *each.parents)}
         kept = {folder, *spared, *(Path(os.path.realpath(each)) for each in ways)}
         self.found -= {step for path in kept for step in (path, *path.parents)}
 
     def _among(self, paths: set[str]) -> set[Path]:
         return {self._real[path] for path in paths if path in self._real}
+
+
+def _program_links(path: str) -> Iterator[Path]:
+    """Each link on the way to a program, as from `venv/bin/python` to one under `~/.cache`."""
+    link = Path(path)
+    # Neither test passes for links that go round in a circle.
+    while os.path.islink(link) and os.path.isfile(link) and os.access(link, os.X_OK):  # noqa: PTH113, PTH114
+        yield link
+        link = link.parent.resolve() / link.readlink()
 
 
 def _is_named(path: Path, error: str) -> bool:
